@@ -1,0 +1,1 @@
+"""Channels: the ways a notice reaches people."""

@@ -1,0 +1,71 @@
+"""What rules return, and what a fitted baseline offers them.
+
+A rule holds no state. Its level at a reading depends only on that reading and a bounded stretch before it,
+so the daemon (on the newest stretch) and `replay` (on the whole record) agree, in any order of arrival.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alerts.findings import Finding
+from models.interface import Band, Summary
+from models.record import Bools, Floats, Loads, Record
+
+Levels = NDArray[np.int8]
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """One rule's level at each reading; `Level.UNKNOWN` where it cannot tell."""
+
+    rule: str
+    levels: Levels
+    explain: Callable[[int], Finding]
+    """Says why, for the index of a reading whose level is above normal."""
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    verdicts: list[Verdict] = field(default_factory=list)
+    measures: dict[str, Floats] = field(default_factory=dict)
+    """Figures at each reading that people watch, such as `velocity`; NaN where there is none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A stretch of one instrument's record, with the reference's band at each reading."""
+
+    record: Record
+    expected: Band
+    """NaN where there is no reference, or where a reading's loads are missing."""
+    unit: str = ""
+    first: int = 0
+    """Only readings from this index on are asked about; a rule may skip the work on earlier ones."""
+
+
+class Baseline(Protocol):
+    """An instrument's frozen normal: a dam's reference with its thresholds, or a slope's usual rate."""
+
+    @property
+    def summary(self) -> Summary: ...
+
+    @property
+    def memory(self) -> int:
+        """How many readings before one can affect its level."""
+
+    @property
+    def first_day_finding(self) -> Finding | None:
+        """What was already wrong in the period it learned from."""
+
+    def expect(self, loads: Loads, times: Floats) -> Band:
+        """All NaN for a slope, which has no expected position."""
+
+
+def held(on: Bools, off: Bools) -> Bools:
+    """Hysteresis: true from each `on` until the next `off`."""
+    position = np.arange(1, len(on) + 1)
+    return np.maximum.accumulate(position * on) > np.maximum.accumulate(position * (off & ~on))

@@ -1,0 +1,1 @@
+"""The service: config, sources, store, poll cycle, training, web and command line."""

@@ -1,0 +1,1 @@
+"""Sources: where readings come from. A source is only ever read."""

@@ -1,0 +1,1 @@
+"""Numerics: features, regressors, searches and backtests. No clock, file, SQL or network."""

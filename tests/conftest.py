@@ -1,0 +1,11 @@
+import os
+
+# Tests run side by side, one core each.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+pytest_plugins = []
