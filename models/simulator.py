@@ -130,7 +130,7 @@ def _reading_times(rng: np.random.Generator, loads: Loads, pace: float, gaps: fl
     times = np.arange(loads.level.times[0], loads.level.times[-1] - jitter * pace + 1, pace)
     times = np.round(times + jitter * pace * rng.random(len(times)))
     lost = np.convolve(rng.random(len(times)) < gaps / 3, np.ones(3))[: len(times)] > 0
-    return times[~lost]
+    return np.asarray(times[~lost], dtype=np.float64)
 
 
 def _lag(values: Floats, step: float, constant: float) -> Floats:
