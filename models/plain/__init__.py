@@ -1,0 +1,1 @@
+"""The models of everyday practice: HST, HSTT and the last value."""

@@ -1,0 +1,1 @@
+"""The four published methods, as parts that a recipe combines."""
