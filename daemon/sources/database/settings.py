@@ -1,0 +1,62 @@
+"""A `[[sources]]` entry that names a database."""
+
+from typing import Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, SecretStr, field_validator, model_validator
+
+from alerts.settings import Duration, Settings
+from models.durations import DAY
+
+
+class Columns(Settings):
+    """A long table has an instrument and a value in each row; a wide one has a column for each instrument."""
+
+    time: str
+    instrument: str | None = None
+    value: str | None = None
+    quality: str | None = None
+    instruments: list[str] | None = Field(default=None, min_length=1)
+    """Of a wide table, the columns to read. By default, all but the time and the quality."""
+
+    @model_validator(mode="after")
+    def _long_or_wide(self) -> Self:
+        if (self.instrument is None) != (self.value is None):
+            raise ValueError("give both instrument and value for a long table, or neither for a wide one")
+        if self.instrument is not None and self.instruments is not None:
+            raise ValueError(
+                "instruments lists the columns of a wide table: drop it, or instrument and value"
+            )
+        return self
+
+
+class DatabaseSettings(Settings):
+    name: str = Field(min_length=1)
+    url: SecretStr
+    table: str | None = Field(default=None, min_length=1)
+    query: str | None = Field(default=None, min_length=1)
+    columns: Columns
+    good_quality: list[str | int | bool] = Field(default_factory=list)
+    timezone: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    time_format: str | None = None
+    timeout: Duration = 30.0
+    overlap: Duration = 7 * DAY
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        if name is not None:
+            try:
+                ZoneInfo(name)
+            except (KeyError, ValueError, OSError):
+                raise ValueError(f'{name!r} is not a time zone: write one such as "Europe/Paris"') from None
+        return name
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.table is None) == (self.query is None):
+            raise ValueError("give either table or query")
+        if (self.columns.quality is None) != (not self.good_quality):
+            raise ValueError("columns.quality and good_quality go together, as in good_quality = [0, 192]")
+        return self
