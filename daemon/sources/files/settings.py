@@ -1,0 +1,70 @@
+"""What a person may say about a file. Whatever is left out is worked out from the file."""
+
+from pathlib import Path, PurePath
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, field_validator
+
+from alerts.settings import Settings
+
+
+class FileColumns(Settings):
+    """Headings. Naming `instrument` or `value` makes the table a long one."""
+
+    time: str | None = None
+    instrument: str | None = None
+    value: str | None = None
+
+
+class FileFormat(Settings):
+    timezone: str | None = None
+    encoding: str | None = None
+    separator: str | None = Field(None, pattern=r'^[^"\r\n]$')
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    time_format: str | None = None
+    sheet: str | None = None
+    columns: FileColumns = Field(default_factory=FileColumns)
+    missing: tuple[float, ...] = ()
+    """Numbers that stand for an empty cell."""
+    prefix: str = ""
+    """Put before each instrument's name, for loggers that all use the same headings."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str | None) -> str | None:
+        if name is not None and not is_zone(name):
+            raise ValueError(f'{name!r} is not a time zone: use a name such as "Asia/Shanghai"')
+        return name
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, name: str | None) -> str | None:
+        try:
+            "".encode(name or "utf-8")
+        except LookupError:
+            raise ValueError(f'{name!r} is not an encoding: use a name such as "gb18030"') from None
+        return name
+
+
+class FolderSettings(FileFormat):
+    name: str = Field(min_length=1)
+    folder: Path
+    pattern: str = "*"
+
+    @field_validator("pattern")
+    @classmethod
+    def _is_a_glob(cls, pattern: str) -> str:
+        parts = PurePath(pattern).parts
+        if not parts or PurePath(pattern).anchor or any("**" in part and part != "**" for part in parts):
+            raise ValueError('must match files inside the folder, as "*.dat" and "**/*.csv" do')
+        return pattern
+
+
+def is_zone(name: str) -> bool:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        return False
+    return True
