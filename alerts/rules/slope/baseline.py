@@ -1,0 +1,76 @@
+"""A slope instrument's frozen normal: its usual rate and noise, and the states that its rate moves among."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from alerts.findings import Finding
+from alerts.rules.slope.movement import judge_movement, movement_memory
+from alerts.rules.slope.settings import SlopeSettings
+from alerts.rules.states import StateBaseline, fit_states
+from alerts.rules.states_settings import StateSettings
+from alerts.rules.verdict import Evidence, Judgement
+from models.durations import DAY, HOUR
+from models.interface import Band, Summary
+from models.record import Floats, Loads, Record, Series
+from models.slope.creep import MARGIN_SIGMAS, Creep, fit_creep
+from models.slope.velocity import Track
+from models.storage import storable
+
+
+@storable("slope-baseline")
+@dataclass(frozen=True, eq=False)
+class SlopeBaseline:
+    summary: Summary
+    creep: Creep
+    longest: int
+    """Readings in the longest window."""
+    states: StateBaseline
+
+    @property
+    def memory(self) -> int:
+        return max(movement_memory(self.longest), self.states.memory + 1)
+
+    @property
+    def first_day_finding(self) -> Finding | None:
+        """None: movement that is still going on shows in the rules, and one that has stopped is history."""
+        return None
+
+    def expect(self, loads: Loads, times: Floats) -> Band:
+        return Band.around(np.full(len(times), np.nan), np.nan)
+
+    def judge(self, evidence: Evidence, settings: SlopeSettings, states: StateSettings) -> Judgement:
+        readings, creep = evidence.record.readings, self.creep
+        if settings.usual_rate is not None:
+            creep = replace(creep, rate=creep.direction * settings.usual_rate / DAY)
+        track = Track(readings, creep, self.longest, settings.noise_margin or 0.0)
+        movement = judge_movement(track, settings.angles, evidence.first, evidence.unit)
+        state = self.states.judge(_rate_scores(readings, self.creep), states, first=evidence.first)
+        return Judgement(movement.verdicts + state.verdicts, movement.measures | state.measures)
+
+
+def fit_slope_baseline(record: Record) -> SlopeBaseline:
+    readings = record.readings
+    creep = fit_creep(readings)
+    scores = Series(readings.times, _rate_scores(readings, creep))[1:]
+    notes = () if creep.wander[0] else ("The gauge hardly moved in this period, so its noise is not known.",)
+    summary = Summary(
+        "usual-rate",
+        scores={
+            "rmse": float(creep.wander[0]),
+            "usual_rate": creep.rate * DAY,
+            "noise_margin": float(MARGIN_SIGMAS * creep.wander[0]),
+        },
+        notes=notes,
+    )
+    longest = 128 if readings.pace > 3 * HOUR else 512
+    return SlopeBaseline(summary, creep, longest, fit_states(scores, upper_only=True))
+
+
+def _rate_scores(readings: Series, creep: Creep) -> Floats:
+    """How much faster than usual the slope moved since the reading before, in standard deviations."""
+    intervals = np.diff(readings.times)
+    surplus = creep.direction * (np.diff(readings.values) - creep.rate * intervals)
+    scores = np.full(len(readings), np.nan)
+    scores[1:] = MARGIN_SIGMAS * surplus / creep.margin(intervals) if creep.wander[0] else np.sign(surplus)
+    return scores

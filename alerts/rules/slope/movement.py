@@ -1,0 +1,163 @@
+"""The rules `velocity`, `acceleration` and `failure`."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from alerts.findings import Finding
+from alerts.levels import Level
+from alerts.rules.slope.settings import TangentAngles
+from alerts.rules.verdict import Judgement, Levels, Verdict
+from models.durations import DAY, say_duration
+from models.record import Bools, Floats
+from models.slope.inverse_velocity import onset, trend
+from models.slope.velocity import Indices, Motion, Track
+
+CLEARS_BELOW = 0.5
+CLEARS_AFTER = 3
+"""A level ends after this many readings in a row under `CLEARS_BELOW` of what raised it..."""
+LONGEST_HOLD = 24
+"""...or this many readings after it was last reached in full."""
+MOST_AT_ONCE = 4096
+
+RULES = ("velocity", "acceleration", "failure")
+MEASURES = (
+    "velocity",
+    "acceleration",
+    "tangent_angle",
+    "inverse_velocity",
+    "onset",
+    "failure_earliest",
+    "failure_latest",
+)
+
+
+def movement_memory(longest: int) -> int:
+    return 3 * longest + LONGEST_HOLD + CLEARS_AFTER
+
+
+def judge_movement(track: Track, angles: TangentAngles, first: int, unit: str) -> Judgement:
+    count = len(track.readings)
+    levels = np.full((len(RULES), count), Level.UNKNOWN, dtype=np.int8)
+    figures = np.full((len(MEASURES), count), np.nan)
+    measures = dict(zip(MEASURES, figures, strict=True))
+    for start in range(max(first, 1), count, MOST_AT_ONCE):
+        _judge_stretch(track, angles, start, min(start + MOST_AT_ONCE, count), levels, measures)
+    story = _Story(track, angles, measures, levels, f" {unit}" if unit else "")
+    explanations = (story.velocity, story.acceleration, story.failure)
+    return Judgement([Verdict(*parts) for parts in zip(RULES, levels, explanations, strict=True)], measures)
+
+
+def _judge_stretch(
+    track: Track, angles: TangentAngles, start: int, stop: int, levels: Levels, measures: dict[str, Floats]
+) -> None:
+    """Fill in the levels and measures of the readings from `start` up to `stop`."""
+    at = np.arange(max(start - LONGEST_HOLD - CLEARS_AFTER, 1), stop)
+    asked = slice(start - at[0], None)
+    motion = track.motion(at)
+    ratios = motion.ratios.max(axis=0)
+    speed = np.abs(motion.velocity[asked]) * DAY
+    measures["velocity"][start:stop] = motion.velocity[asked] * DAY
+    measures["acceleration"][start:stop] = motion.acceleration[asked] * DAY**2
+    measures["tangent_angle"][start:stop] = np.degrees(np.arctan(ratios[asked]))
+    np.divide(1, speed, out=measures["inverse_velocity"][start:stop], where=ratios[asked] > 0)
+
+    yellow, orange, red = (math.tan(math.radians(a)) for a in (angles.yellow, angles.orange, angles.red))
+    levels[:, start:stop] = Level.NORMAL
+    # The first reading of a failure looks like a spike, so a lone jump is told, but only for that reading.
+    levels[0, start:stop][motion.jumps[asked] > yellow] = Level.YELLOW
+    if ratios.max() <= yellow:
+        return
+
+    rise = trend(track, motion, at)
+    strengths = [
+        ratios / yellow,
+        ratios / orange,
+        np.minimum(ratios / yellow, rise.gaining),
+        np.minimum(ratios / yellow, rise.sustained),
+        np.where(rise.sustained > 1, ratios / red, np.minimum(np.minimum(ratios / red, rise.gaining), 1)),
+    ]
+    fast, faster, gaining, sustained, running_away = _lasting(np.array(strengths))
+    level = np.select([running_away, faster, fast], [Level.RED, Level.ORANGE, Level.YELLOW], Level.NORMAL)
+    gaining |= sustained | running_away
+
+    # While a level is only being held, the last window that was found stands, until it has passed.
+    found = _latest((rise.sustained > 1) & (ratios > yellow))
+    now = track.readings.times[at]
+    expected = (sustained | running_away) & (rise.latest[found] > now)
+    measures["failure_earliest"][start:stop] = np.where(
+        expected, np.maximum(rise.earliest[found], now), np.nan
+    )[asked]
+    measures["failure_latest"][start:stop] = np.where(expected, rise.latest[found], np.nan)[asked]
+    _date_onsets(track, motion, gaining, _latest(strengths[2] > 1), asked, measures["onset"][start:stop])
+
+    levels[0, start:stop] = np.maximum(levels[0, start:stop], level[asked])
+    levels[1, start:stop] = Level.YELLOW * gaining[asked]
+    levels[2, start:stop] = (level * expected)[asked]
+
+
+def _date_onsets(
+    track: Track, motion: Motion, gaining: Bools, found: Indices, asked: slice, onsets: Floats
+) -> None:
+    for index in gaining[asked].nonzero()[0]:
+        onsets[index] = onset(track, motion, found[asked][index])
+
+
+def _lasting(strengths: Floats) -> Bools:
+    """Hysteresis along each row, with a bounded memory: on when a strength passes 1."""
+    position = np.arange(strengths.shape[-1])
+    raised = _latest(strengths > 1)
+    cleared = _latest(position - _latest(strengths > CLEARS_BELOW) >= CLEARS_AFTER)
+    return (raised > cleared) & (position - raised <= LONGEST_HOLD)
+
+
+def _latest(met: Bools) -> Indices:
+    """The position of the last true value so far along each row; -1 before the first."""
+    return np.maximum.accumulate(np.where(met, np.arange(met.shape[-1]), -1), axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class _Story:
+    """Puts a level into words."""
+
+    track: Track
+    angles: TangentAngles
+    measures: dict[str, Floats]
+    levels: Levels
+    unit: str
+
+    def velocity(self, index: int) -> Finding:
+        level, facts = Level(self.levels[0, index]), self._facts(index)
+        threshold = getattr(self.angles, str(level), self.angles.yellow)
+        motion = self.track.motion(np.array([index]))
+        if facts["tangent_angle"] <= threshold and level == Level.YELLOW and motion.jumps[0] > 1:
+            jump, span = float(motion.latest.moves[0, 0]), motion.latest.spans[0, 0]
+            text = f"it jumped {jump:.4g}{self.unit} in {say_duration(span)}, which no later reading confirms yet"
+            return Finding("velocity", level, text, facts | {"jump": jump})
+        relation = "above" if facts["tangent_angle"] > threshold else "after lately passing"
+        text = (
+            f"{self._say_rate(facts)} against a usual {facts['usual_rate']:.3g}: a tangent angle of "
+            f"{facts['tangent_angle']:.1f} degrees, {relation} the {level} threshold of {threshold:g}"
+        )
+        return Finding("velocity", level, text, facts | {"threshold": threshold})
+
+    def acceleration(self, index: int) -> Finding:
+        facts = self._facts(index)
+        since = say_duration(self.track.readings.times[index] - facts["onset"])
+        text = f"{self._say_rate(facts)} and has been speeding up for about {since}"
+        return Finding("acceleration", Level(self.levels[1, index]), text, facts)
+
+    def failure(self, index: int) -> Finding:
+        facts, now = self._facts(index), self.track.readings.times[index]
+        earliest, latest = (say_duration(facts[end] - now) for end in ("failure_earliest", "failure_latest"))
+        text = f"if it keeps speeding up, inverse velocity reaches zero {earliest} to {latest} after this reading"
+        return Finding("failure", Level(self.levels[2, index]), text, facts)
+
+    def _say_rate(self, facts: dict[str, float]) -> str:
+        return f"it is moving at {facts['velocity']:.4g}{self.unit} a day"
+
+    def _facts(self, index: int) -> dict[str, float]:
+        figures = {name: float(values[index]) for name, values in self.measures.items()}
+        figures["usual_rate"] = self.track.creep.rate * DAY
+        return {name: figure for name, figure in figures.items() if math.isfinite(figure)}

@@ -1,0 +1,100 @@
+"""A slope's usual rate, and how far its gauge wanders over any span, learned from an unlabelled history."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.interface import FitError
+from models.record import Floats, Series
+from models.storage import storable
+
+FEWEST_READINGS = 10
+MARGIN_SIGMAS = 4.0
+JUMP_SIGMAS = 10.0
+"""A change between two readings of history that is larger than this is a spike, a step or a surge."""
+FEWEST_CHANGES = 5
+"""A gauge that changed less often than this has not shown its resolution: those may be re-zeroings."""
+MOST_PAIRS = 20_000
+
+
+@storable("creep")
+@dataclass(frozen=True, eq=False)
+class Creep:
+    rate: float
+    """Units a second, signed."""
+    direction: float
+    """1 if readings rise as the slope moves, else -1."""
+    spans: Floats
+    wander: Floats
+    """The standard deviation of movement about the usual rate over each of `spans`; 0 if it never moved."""
+
+    def margin(self, spans: Floats) -> Floats:
+        """The movement over each span that noise could account for.
+
+        Past the longest span measured it grows in proportion, because a short history says nothing of
+        slower wander, such as a day's or a season's.
+        """
+        measured = np.interp(spans, self.spans, MARGIN_SIGMAS * self.wander)
+        return np.asarray(measured * np.maximum(spans / self.spans[-1], 1))
+
+
+def fit_creep(readings: Series) -> Creep:
+    if len(readings) < FEWEST_READINGS:
+        raise FitError(
+            f"a slope's usual rate needs {FEWEST_READINGS} readings, and there are {len(readings)}"
+        )
+    changes = np.diff(readings.values)
+    resolution = _resolution(changes)
+    calm = _without_jumps(readings, resolution)
+    spans = readings.pace * 2.0 ** np.arange(int(np.log2(len(readings) / 4)) + 1)
+    pairs = [_pairs(calm, span) for span in spans]
+    # The median over a middling span: short enough to leave surges in a minority, long enough to see creep.
+    moves, durations = pairs[max(len(pairs) - 3, 0)]
+    rate = float(np.median(moves / durations))
+
+    wander = np.array([_quieter_side(moves - rate * durations) for moves, durations in pairs])
+    # Few spans of a length fit into the history, so the figure for a long one may be well short.
+    wander *= 1 + 2 * np.sqrt(spans / readings.pace / len(readings))
+    # A daily cycle vanishes over exactly one day, but not over the spans on either side.
+    wander = np.maximum.accumulate(np.maximum(wander, resolution / 2))
+    forward = calm.values[-1] - calm.values[0] or changes.sum()
+    return Creep(rate, -1.0 if forward < 0 else 1.0, spans, wander)
+
+
+def _resolution(changes: Floats) -> float:
+    sizes = np.abs(changes[changes != 0])
+    if len(sizes) < FEWEST_CHANGES:
+        return 0.0
+    # A gauge that often repeats itself moves in counts, and rounding can make a few of them look smaller.
+    return float(np.quantile(sizes, 0.25) if len(sizes) < 0.75 * len(changes) else sizes.min())
+
+
+def _without_jumps(readings: Series, resolution: float) -> Series:
+    intervals, values = np.diff(readings.times), readings.values.copy()
+    usual = np.median(np.diff(values) / intervals) * intervals
+    # The upper quartile of the size of normal noise is 1.15 standard deviations.
+    sigma = max(np.quantile(np.abs(np.diff(values) - usual), 0.75) / 1.15, resolution / 2)
+    middle = np.median([values[:-2], values[1:-1], values[2:]], axis=0)
+    values[1:-1] = np.where(np.abs(values[1:-1] - middle) > JUMP_SIGMAS / 2 * sigma, middle, values[1:-1])
+    changes = np.diff(values)
+    jumps = np.abs(changes - usual) > JUMP_SIGMAS * sigma * np.maximum(intervals / readings.pace, 1)
+    return Series(readings.times, np.cumsum(np.concatenate([[0.0], np.where(jumps, usual, changes)])))
+
+
+def _pairs(readings: Series, span: float) -> tuple[Floats, Floats]:
+    """The movement and the time between pairs of readings that are about `span` apart."""
+    times = readings.times
+    ends = np.arange(1, len(times), len(times) // MOST_PAIRS + 1)
+    starts = np.rint(np.interp(times[ends] - span, times, np.arange(len(times)))).astype(np.intp)
+    starts = np.minimum(starts, ends - 1)
+    durations = times[ends] - times[starts]
+    misfit = np.abs(np.log(durations / span))
+    near = misfit <= max(np.log(1.5), np.quantile(misfit, 0.25))
+    return (readings.values[ends] - readings.values[starts])[near], durations[near]
+
+
+def _quieter_side(moves: Floats) -> float:
+    """A standard deviation from one side of the median. Noise goes both ways, but surges go only one."""
+    deviations = moves - np.median(moves)
+    squares = min(np.mean(np.minimum(deviations, 0) ** 2), np.mean(np.maximum(deviations, 0) ** 2))
+    return float(np.sqrt(2 * squares))
