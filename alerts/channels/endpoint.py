@@ -86,8 +86,13 @@ def require_success(answer: httpx.Response, now: float | None = None) -> None:
 def _seconds_to_wait(retry_after: str, now: float | None) -> float | None:
     if retry_after.isdecimal():
         return float(retry_after[:12])
+    until = read_http_date(retry_after)
+    return None if until is None or now is None else max(0.0, until - now)
+
+
+def read_http_date(text: str) -> float | None:
     try:
-        date = parsedate_tz(retry_after)
-        return None if date is None or now is None else max(0.0, mktime_tz(date) - now)
+        date = parsedate_tz(text)
+        return None if date is None else mktime_tz(date)
     except (ValueError, OverflowError):
         return None

@@ -81,6 +81,9 @@ class EmailSettings(ChannelSettings):
     def recipients(self) -> Sequence[str]:
         return tuple(dict.fromkeys(self.to))
 
+    def sender_address(self) -> str:
+        return parseaddr(self.sender)[1]
+
     def smtp_port(self) -> int:
         return self.port or _SMTP_PORTS[self.security]
 
@@ -134,7 +137,9 @@ class AlertmanagerSettings(ChannelSettings):
         return labels
 
     @model_validator(mode="after")
-    def _alerts_outlive_a_missed_sending(self) -> Self:
+    def _holds_alerts_and_keeps_them(self) -> Self:
+        if self.digest or self.report:
+            raise ValueError("Alertmanager takes alerts only: send the digest and report another way")
         if self.expires < 4 * self.resend:
             raise ValueError("expires must be at least four times resend, or open alerts would lapse")
         return self

@@ -89,7 +89,8 @@ class _Handler(BaseHTTPRequestHandler):
         (receiver.requests if self.command == "POST" else receiver.probes).append(request)
         with suppress(OSError):
             if receiver.trickle:
-                return self.trickle(receiver)
+                self.trickle(receiver)
+                return
             self.send_response(request.status)
             for name, value in {"content-length": len(receiver.reply), **receiver.reply_headers}.items():
                 self.send_header(name, value)

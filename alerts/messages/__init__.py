@@ -1,0 +1,1 @@
+"""The wording of notices, in English and Chinese."""
