@@ -1,11 +1,22 @@
 """The base and the field types of every part of the config."""
 
 from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from models.durations import parse_duration
 
+
+def check_timezone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f'{name!r} is not a time zone: use a name such as "Europe/Paris" or "UTC"') from None
+    return name
+
+
+Timezone = Annotated[str, AfterValidator(check_timezone)]
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 """Written as text such as "30d"; held as seconds."""
 AlarmName = Literal["blue", "yellow", "orange", "red"]

@@ -1,7 +1,7 @@
 """What every model offers. Fitting is apart from applying, and applying never looks ahead."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, Protocol
 
 import numpy as np
@@ -35,6 +35,16 @@ class Band:
     def around(cls, predicted: Floats, half_width: Floats | float, outside: Bools | None = None) -> "Band":
         outside = np.zeros(len(predicted), dtype=bool) if outside is None else outside
         return cls(predicted, predicted - half_width, predicted + half_width, outside)
+
+    @classmethod
+    def unknown(cls, count: int) -> "Band":
+        return cls.around(np.full(count, np.nan), 0.0)
+
+    @classmethod
+    def joined(cls, bands: Sequence["Band"]) -> "Band":
+        if len(bands) == 1:
+            return bands[0]
+        return cls(*(np.concatenate([getattr(band, part.name) for band in bands]) for part in fields(cls)))
 
     def __getitem__(self, rows: slice | Bools) -> "Band":
         return Band(self.predicted[rows], self.lower[rows], self.upper[rows], self.outside[rows])

@@ -1,0 +1,93 @@
+"""The engineer's limits on value and on rate. They need no model."""
+
+import math
+
+import numpy as np
+
+from alerts.findings import Finding
+from alerts.levels import Level
+from alerts.rules.settings import RuleSettings
+from alerts.rules.spikes import came_back, ends_spike, recent_noise
+from alerts.rules.verdict import Verdict, held
+from models.durations import DAY
+from models.record import Floats, Series
+
+_DEADBAND_NOISES = 3.0
+_WIDEST_DEADBAND = 0.1  # of the span between a limit's two sides
+
+
+def amount(value: float, unit: str) -> str:
+    """Enough digits for survey coordinates, and no rounding dust."""
+    return f"{float(f'{value:.4g}') if abs(value) < 1 else round(value, 3):.12g} {unit}".strip()
+
+
+def judge_values(readings: Series, settings: RuleSettings) -> Verdict:
+    """A level lasts until a reading is back inside its limit by the deadband, or shows a spike."""
+    values = readings.values
+    levels = np.zeros(len(values), dtype=np.int8)
+    lowest, highest = values.min(), values.max()
+    breached = {name: (lo, hi) for name, (lo, hi) in settings.limits.items() if lowest < lo or highest > hi}
+    if breached:
+        after_spike, noise = ends_spike(values), recent_noise(values)
+    for name, (low, high) in breached.items():
+        margin = np.minimum(values - low, high - values)
+        usual = np.minimum(_DEADBAND_NOISES * noise, _WIDEST_DEADBAND * (high - low))
+        deadband = usual if settings.deadband is None else settings.deadband
+        levels[held(margin < 0, (margin >= deadband) | after_spike)] = Level.named(name)
+
+    def explain(index: int) -> Finding:
+        level, value = Level(levels[index]), float(values[index])
+        low, high = next(bounds for name, bounds in settings.limits.items() if name == str(level))
+        above = high - value < value - low
+        limit, inside = high if above else low, low <= value <= high
+        place = "still close to" if inside else "above" if above else "below"
+        text = (
+            f"{amount(value, settings.unit)} is {place} the {level} limit of {amount(limit, settings.unit)}."
+        )
+        return Finding("limit", level, text, {"observed": value, "limit": limit, "held": inside})
+
+    return Verdict("limit", levels, explain)
+
+
+def judge_rates(readings: Series, settings: RuleSettings) -> Verdict:
+    """A jump keeps its level for one more reading unless that reading undoes it, so that it is confirmed."""
+    rates = rates_a_day(readings, settings.rate_window)
+    stays = np.flatnonzero(~came_back(readings.values)[1:] & (np.abs(rates[:-1]) > np.abs(rates[1:]))) + 1
+    rates[stays] = rates[stays - 1]
+    levels = np.zeros(len(rates), dtype=np.int8)
+    for name, limit in settings.rate_limits.items():
+        levels[np.abs(rates) > limit] = Level.named(name)
+
+    def explain(index: int) -> Finding:
+        level, rate = Level(levels[index]), float(rates[index])
+        limit = next(limit for name, limit in settings.rate_limits.items() if name == str(level))
+        text = (
+            f"It moved at {amount(rate, settings.unit)} a day, "
+            f"beyond the {level} limit of {amount(limit, settings.unit)} a day."
+        )
+        return Finding("rate", level, text, {"rate": rate, "limit": limit})
+
+    return Verdict("rate", levels, explain)
+
+
+def rates_a_day(readings: Series, window: float) -> Floats:
+    """Movement over at least `window`: between close readings, noise alone would be a great rate.
+
+    The readings on both sides of the window's start are tried, so that uneven times hide nothing.
+    """
+    times, values = readings.times, readings.values
+    index = np.arange(len(times))
+    was_spike = np.append(came_back(values)[1:], False)
+    inside = times.searchsorted(times - window, "right")
+    rates = np.zeros(len(times))
+    for start in (np.maximum(inside - 1, 0), inside):
+        # Measuring from a spike would report its echo, one window later, as movement.
+        start = start - (was_spike[start] & (start < index))
+        rate = (values - values[start]) * DAY / np.maximum(times - times[start], window)
+        rates = np.where(np.abs(rate) > np.abs(rates), rate, rates)
+    return rates
+
+
+def readings_in_window(window: float, pace: float) -> int:
+    """How many readings the rate rule needs, with room for a pace that quickens."""
+    return 0 if math.isnan(pace) else int(2 * window / pace)

@@ -1,0 +1,45 @@
+"""The `crestwatch` command."""
+
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from daemon.cli import backtest, replay
+from daemon.config.secrets import mask
+from daemon.errors import UserError
+
+app = typer.Typer(
+    help="Watch dam and landslide instruments, and warn people when they stop behaving.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # its tracebacks can show variables, and so secrets
+    rich_markup_mode=None,
+)
+app.command()(backtest.backtest)
+app.command()(replay.replay)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"crestwatch {version('crestwatch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # The matrices are small: threads inside BLAS only get in the way of the worker processes.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app()
+    except UserError as error:
+        print(f"crestwatch: {mask(str(error))}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,104 @@
+"""Options that several verbs share."""
+
+import dataclasses
+import functools
+import getpass
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from daemon.errors import UserError
+from models.durations import parse_duration
+
+DEFAULT_CONFIG = Path("config.toml")
+ConfigPath = Annotated[Path, Option("--config", "-c", envvar="CRESTWATCH_CONFIG", help="The config file.")]
+Start = Annotated[
+    str, Option("--from", help="Learn from the readings before this time, and test on the rest.")
+]
+Output = Annotated[Path | None, Option(help="Write a CSV file with a row for each reading.")]
+Who = Annotated[str, Option("--who", default_factory=getpass.getuser, show_default="you", help="Your name.")]
+Why = Annotated[str, Option("--why", help="The reason, for the record.")]
+
+
+class Structure(StrEnum):
+    dam = "dam"
+    slope = "slope"
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """The keys of `FileFormat`, as flags."""
+
+    timezone: Annotated[str | None, Option(help="The zone of times that carry none.")] = None
+    encoding: Annotated[str | None, Option(help="The file's encoding, such as gb18030.")] = None
+    separator: Annotated[str | None, Option(help="The character between cells.")] = None
+    decimal: Annotated[str | None, Option(help='The decimal mark: "." or ",".')] = None
+    date_order: Annotated[str | None, Option(help="dmy, mdy or ymd.")] = None
+    time_format: Annotated[str | None, Option(help="A strptime format for the times.")] = None
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None
+
+    def format_keys(self) -> dict[str, Any]:
+        return {key: value for key, value in dataclasses.asdict(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class RecordOptions:
+    """One instrument's record: from a bare file, or from the store that a config names."""
+
+    target: Annotated[str, Option("--target", "--instrument", help="The column or instrument.")]
+    reading: FileOptions
+    file: Annotated[Path | None, Argument(help="A table with a time column and one for each series.")] = None
+    config: Annotated[
+        Path | None,
+        Option("--config", "-c", help="Use the instrument's settings, and with no FILE its store."),
+    ] = None
+    structure: Annotated[Structure | None, Option(help="What it is on.  [default: dam]")] = None
+    level: Annotated[str | None, Option(help="The column of reservoir or groundwater level.")] = None
+    temperature: Annotated[str | None, Option(help="The column of air temperature.")] = None
+    rainfall: Annotated[str | None, Option(help="The column of rain since the row before.")] = None
+
+
+def with_option_groups(verb: Callable[..., None]) -> Callable[..., None]:
+    """Spread each dataclass parameter into its fields, since Typer has no groups of options."""
+
+    def spread(function: Callable[..., Any]) -> list[inspect.Parameter]:
+        return [
+            inner.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for outer in inspect.signature(function).parameters.values()
+            for inner in (spread(outer.annotation) if _is_group(outer) else [outer])
+        ]
+
+    def call(function: Callable[..., Any], values: dict[str, Any]) -> Any:
+        parameters = inspect.signature(function).parameters
+        return function(
+            **{
+                key: call(p.annotation, values) if _is_group(p) else values[key]
+                for key, p in parameters.items()
+            }
+        )
+
+    @functools.wraps(verb)
+    def command(**values: Any) -> None:
+        call(verb, values)
+
+    parameters = spread(verb)
+    command.__dict__["__signature__"] = inspect.Signature(parameters)
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    del command.__wrapped__
+    return command
+
+
+def _is_group(parameter: inspect.Parameter) -> bool:
+    return isinstance(parameter.annotation, type) and dataclasses.is_dataclass(parameter.annotation)
+
+
+def duration_of(option: str, text: str) -> float:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise UserError(f"{option}: {error}") from None

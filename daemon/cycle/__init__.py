@@ -1,0 +1,1 @@
+"""The road of a reading: ingest, validate, assess, open incidents, deliver notices."""
