@@ -58,7 +58,8 @@ class BandedReference:
     def fit(
         cls, train: Callable[[Record], Expectation], record: Record, summary: Summary
     ) -> "BandedReference":
-        readings = record.readings
+        """`train` sees the whole record first, and then the start of it for each fold."""
+        readings, expectation = record.readings, train(record)
         errors = np.full(len(readings), np.nan)
         for start, stop in forward_folds(len(readings), 0.5):
             predicted, _ = train(_first(record, start)).expect(record.loads, readings.times[start:stop])
@@ -67,7 +68,7 @@ class BandedReference:
         summary = _scored(summary, tried.values)
         # Rules read a standard deviation off the band, so it is never narrower than a normal error's.
         width = max(_half_width(tried.values), BAND_SIGMAS * summary.scores["rmse"], _resolution(readings))
-        return cls(summary, train(record), tried, width)
+        return cls(summary, expectation, tried, width)
 
     @property
     def irreversible_rate(self) -> tuple[float, float] | None:
@@ -94,8 +95,9 @@ class BandedForecaster:
     def fit(
         cls, train: Callable[[Record], Predictor], record: Record, horizon: float, summary: Summary
     ) -> "BandedForecaster":
-        readings = record.readings
-        leads = leads_out_to(max(horizon, 4 * readings.pace), readings, per_doubling=1)
+        """`train` sees the whole record first, and then the start of it for each fold."""
+        readings, predictor = record.readings, train(record)
+        leads = leads_out_to(max(horizon, 4 * readings.pace), readings)
         trials = [
             _try_fold(train(_first(record, start)), record, start, stop, leads)
             for start, stop in forward_folds(len(readings), 0.5)
@@ -107,7 +109,7 @@ class BandedForecaster:
         widths[0] = np.fmax(widths[0], next_width)
         measured = np.isfinite(widths)
         widths = np.maximum.accumulate(widths[measured])
-        return cls(_scored(summary, next_errors), train(record), next_width, leads[measured], widths)
+        return cls(_scored(summary, next_errors), predictor, next_width, leads[measured], widths)
 
     @property
     def memory(self) -> int:
@@ -139,13 +141,11 @@ def forward_folds(count: int, first_share: float) -> list[tuple[int, int]]:
     return list(pairwise(np.linspace(first_share * count, count, FOLDS + 1).astype(int).tolist()))
 
 
-def leads_out_to(horizon: float, readings: Series, per_doubling: float) -> Floats:
+def leads_out_to(horizon: float, readings: Series) -> Floats:
     """Leads in equal ratios from the readings' pace to the horizon, or as far as the record can show."""
     longest = min(horizon, (readings.times[-1] - readings.times[0]) / 4)
     doublings = np.log2(max(longest / readings.pace, 1))
-    return np.asarray(
-        readings.pace * np.logspace(0, doublings, int(np.ceil(doublings * per_doubling)) + 1, base=2)
-    )
+    return np.asarray(readings.pace * np.logspace(0, doublings, int(np.ceil(doublings)) + 1, base=2))
 
 
 def spread_rows(start: int, stop: int, most: int) -> Rows:

@@ -121,13 +121,14 @@ class _Curve:
         terms = _Terms.fit(record, names)
         table, _ = terms.columns(record.loads, record.readings.times)
         mean = record.readings.values.mean()
-        solver = np.linalg.pinv(table, rtol=1e-6)
-        weights = solver @ (record.readings.values - mean)
+        blocks = np.array_split(np.column_stack([table, record.readings.values - mean]), _RATE_BLOCKS)
+        sums = np.array([block[:, :-1].T @ block for block in blocks])
+        # Neighbouring residuals are alike, so the rate's error comes from leaving out whole blocks in turn.
+        systems = np.concatenate([[sums.sum(axis=0)], sums.sum(axis=0) - sums])
+        solutions = np.linalg.pinv(systems[..., :-1], rtol=1e-11, hermitian=True) @ systems[..., -1:]
+        weights, rates = solutions[0, :, 0], solutions[1:, _RATE, 0]
         weights[-1] += mean
-        # Neighbouring residuals are alike, so the rate's error is summed over long blocks, not readings.
-        pulls = solver[_RATE] * (record.readings.values - table @ weights)
-        blocks = np.array([block.sum() for block in np.array_split(pulls, _RATE_BLOCKS)])
-        error = float(np.sqrt(blocks @ blocks * _RATE_BLOCKS / (_RATE_BLOCKS - 4)))
+        error = float(rates.std() * np.sqrt(_RATE_BLOCKS - 1))
         return cls(terms, weights, (float(weights[_RATE]), error) if terms.timed else None)
 
     def expect(self, loads: Loads, times: Floats, origins: Floats | None = None) -> tuple[Floats, Bools]:
