@@ -1,11 +1,11 @@
 """A `[[sources]]` entry that names a database."""
 
 from typing import Literal, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from alerts.settings import Duration, Settings
+from daemon.sources.files.settings import is_zone
 from models.durations import DAY
 
 
@@ -24,9 +24,7 @@ class Columns(Settings):
         if (self.instrument is None) != (self.value is None):
             raise ValueError("give both instrument and value for a long table, or neither for a wide one")
         if self.instrument is not None and self.instruments is not None:
-            raise ValueError(
-                "instruments lists the columns of a wide table: drop it, or instrument and value"
-            )
+            raise ValueError("instruments is for a wide table, instrument and value for a long one")
         return self
 
 
@@ -38,19 +36,17 @@ class DatabaseSettings(Settings):
     columns: Columns
     good_quality: list[str | int | bool] = Field(default_factory=list)
     timezone: str | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
     time_format: str | None = None
+    decimal: Literal[".", ","] = "."
     timeout: Duration = 30.0
     overlap: Duration = 7 * DAY
 
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str | None) -> str | None:
-        if name is not None:
-            try:
-                ZoneInfo(name)
-            except (KeyError, ValueError, OSError):
-                raise ValueError(f'{name!r} is not a time zone: write one such as "Europe/Paris"') from None
+        if name is not None and not is_zone(name):
+            raise ValueError(f'{name!r} is not a time zone: use a name such as "Europe/Paris"')
         return name
 
     @model_validator(mode="after")
