@@ -3,15 +3,20 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from models.interface import FitError
 from models.record import Floats, Series
 from models.storage import storable
 
+Indices = NDArray[np.intp]
+
 FEWEST_READINGS = 10
-MARGIN_SIGMAS = 4.0
+MARGIN_SIGMAS = 3.0
 JUMP_SIGMAS = 10.0
 """A change between two readings of history that is larger than this is a spike, a step or a surge."""
+SURGE_RATIO, SURGE_SIGMAS = 2.0, 3.0
+"""History that moved at this multiple of its median rate, and this far beyond noise, is not usual."""
 FEWEST_CHANGES = 5
 """A gauge that changed less often than this has not shown its resolution: those may be re-zeroings."""
 MOST_PAIRS = 20_000
@@ -45,20 +50,34 @@ def fit_creep(readings: Series) -> Creep:
         )
     changes = np.diff(readings.values)
     resolution = _resolution(changes)
-    calm = _without_jumps(readings, resolution)
-    spans = readings.pace * 2.0 ** np.arange(int(np.log2(len(readings) / 4)) + 1)
-    pairs = [_pairs(calm, span) for span in spans]
-    # The median over a middling span: short enough to leave surges in a minority, long enough to see creep.
+    direction = _direction(readings, resolution)
+    calm = _without_surges(_without_jumps(readings, resolution), resolution, direction)
+    spans = _spans(calm)
+    pairs = [_moves(calm, *_pairs(calm, span)) for span in spans]
+    # The median over a middling span: short enough to give many samples, long enough to see creep.
     moves, durations = pairs[max(len(pairs) - 3, 0)]
     rate = float(np.median(moves / durations))
 
     wander = np.array([_quieter_side(moves - rate * durations) for moves, durations in pairs])
-    # Few spans of a length fit into the history, so the figure for a long one may be well short.
-    wander *= 1 + 2 * np.sqrt(spans / readings.pace / len(readings))
     # A daily cycle vanishes over exactly one day, but not over the spans on either side.
-    wander = np.maximum.accumulate(np.maximum(wander, resolution / 2))
-    forward = calm.values[-1] - calm.values[0] or changes.sum()
-    return Creep(rate, -1.0 if forward < 0 else 1.0, spans, wander)
+    wander = np.maximum.accumulate(wander)
+    # Few long spans fit into the history, so what each adds to the shortest may be well short of the truth.
+    doubt = 1 + 2 * np.sqrt(spans / calm.pace / len(calm))
+    wander = np.sqrt((doubt[0] * wander[0]) ** 2 + doubt**2 * (wander**2 - wander[0] ** 2))
+    return Creep(rate, direction, spans, np.maximum(wander, resolution / 2))
+
+
+def _direction(readings: Series, resolution: float) -> float:
+    """The way most of the movement went, leaving out any change that stands alone."""
+    changes = np.diff(readings.values)
+    neighbours = np.maximum(np.abs(changes[:-2]), np.abs(changes[2:])) + resolution
+    return (
+        -1.0 if np.clip(changes[1:-1], -JUMP_SIGMAS * neighbours, JUMP_SIGMAS * neighbours).sum() < 0 else 1.0
+    )
+
+
+def _spans(readings: Series) -> Floats:
+    return readings.pace * 2.0 ** np.arange(int(np.log2(len(readings) / 4)) + 1)
 
 
 def _resolution(changes: Floats) -> float:
@@ -81,8 +100,32 @@ def _without_jumps(readings: Series, resolution: float) -> Series:
     return Series(readings.times, np.cumsum(np.concatenate([[0.0], np.where(jumps, usual, changes)])))
 
 
-def _pairs(readings: Series, span: float) -> tuple[Floats, Floats]:
-    """The movement and the time between pairs of readings that are about `span` apart."""
+def _without_surges(readings: Series, resolution: float, direction: float) -> Series:
+    """Cut out the stretches that moved far faster than the rest, the briefest first, and close the gaps."""
+    fewest = max(len(readings) / 3, FEWEST_READINGS)
+    for span in _spans(readings)[1:]:
+        starts, ends = _pairs(readings, span)
+        moves, durations = _moves(readings, starts, ends)
+        usual = np.median(moves / durations) * durations
+        margin = SURGE_SIGMAS * max(_quieter_side(moves - usual), resolution / 2)
+        fast = direction * moves > SURGE_RATIO * np.abs(usual) + margin * np.maximum(durations / span, 1)
+        opened, closed = (np.bincount(edge[fast], minlength=len(readings)) for edge in (starts, ends))
+        kept = np.cumsum(opened - closed)[:-1] == 0
+        if kept.sum() < fewest or len(readings) < 4 * span / readings.pace:
+            break
+        times, values = (
+            np.cumsum(np.append(0.0, np.diff(a)[kept])) for a in (readings.times, readings.values)
+        )
+        readings = Series(times, values)
+    return readings
+
+
+def _moves(readings: Series, starts: Indices, ends: Indices) -> tuple[Floats, Floats]:
+    return readings.values[ends] - readings.values[starts], readings.times[ends] - readings.times[starts]
+
+
+def _pairs(readings: Series, span: float) -> tuple[Indices, Indices]:
+    """The first and second of pairs of readings that are about `span` apart."""
     times = readings.times
     ends = np.arange(1, len(times), len(times) // MOST_PAIRS + 1)
     starts = np.rint(np.interp(times[ends] - span, times, np.arange(len(times)))).astype(np.intp)
@@ -90,7 +133,7 @@ def _pairs(readings: Series, span: float) -> tuple[Floats, Floats]:
     durations = times[ends] - times[starts]
     misfit = np.abs(np.log(durations / span))
     near = misfit <= max(np.log(1.5), np.quantile(misfit, 0.25))
-    return (readings.values[ends] - readings.values[starts])[near], durations[near]
+    return starts[near], ends[near]
 
 
 def _quieter_side(moves: Floats) -> float:

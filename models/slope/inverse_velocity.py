@@ -10,10 +10,11 @@ from functools import cache
 import numpy as np
 
 from models.record import Floats
-from models.slope.velocity import UNEVENNESS, Indices, Motion, Track, uncontradicted
+from models.slope.creep import Indices
+from models.slope.velocity import UNEVENNESS, Motion, Track, uncontradicted
 
-SOONEST_ALPHA, LATEST_ALPHA = 2.5, 1.5
-"""The exponents that give the two ends of the failure window."""
+WINDOW_FACTOR = 2.0
+"""The window runs from the time left divided by this to the time left times this: alpha from 3 to 1.5."""
 LAW_ERROR = 0.25
 """How far off, as a share, the law is taken to be over a window as long as the time that is left."""
 
@@ -36,7 +37,7 @@ def trend(track: Track, motion: Motion, at: Indices) -> Trend:
     oldest = track.windows(old.starts, track.lengths, at)
     direction = np.sign(motion.velocity)
     speeds = [direction * windows.rates for windows in (oldest, old, new)]
-    noise = [windows.margins / windows.spans for windows in (oldest, old, new)]
+    noise = [windows.errors for windows in (oldest, old, new)]
     errors = [(noise[i] + noise[i + 1]) / 2 + UNEVENNESS * np.abs(speeds[i + 1]) for i in (0, 1)]
     rises = np.diff(speeds, axis=0)
     between = (new.spans + old.spans) / 2
@@ -49,18 +50,14 @@ def trend(track: Track, motion: Motion, at: Indices) -> Trend:
 
     usable = sustained >= 1
     growth = np.where(usable, speeds[2], 2.0) / np.where(usable, speeds[1], 1.0)
-    soonest, middle, last = (_time_left(growth, alpha) for alpha in (SOONEST_ALPHA, 2.0, LATEST_ALPHA))
+    left = np.exp(np.interp(np.log(growth), *_growth_curve())) * between
     # Short windows are noisy, and long ones reach back to when the slope followed another law.
-    weights = usable / ((0.5 / np.maximum(gaining, 1)) ** 2 + (LAW_ERROR / middle) ** 2)
-    total = weights.sum(axis=0)
-    weights = weights / np.where(total > 0, total, np.nan)
+    noise_share = 0.5 / np.maximum(gaining, 1)
+    rough = _mean_of_logs(left, usable / between)
+    left = _mean_of_logs(left, usable / (noise_share**2 + (LAW_ERROR * between / rough) ** 2))
     now = track.readings.times[at]
-    return Trend(
-        gaining.max(axis=0),
-        sustained.max(axis=0),
-        now + (weights * soonest * between).sum(axis=0),
-        now + (weights * last * between).sum(axis=0) + new.spans[0],
-    )
+    latest = now + left * WINDOW_FACTOR + new.spans[0]
+    return Trend(gaining.max(axis=0), sustained.max(axis=0), now + left / WINDOW_FACTOR, latest)
 
 
 def onset(track: Track, motion: Motion, column: int) -> float:
@@ -79,16 +76,18 @@ def onset(track: Track, motion: Motion, column: int) -> float:
     return float(stretch.times[lead.argmin()])
 
 
-def _time_left(growth: Floats, alpha: float) -> Floats:
-    """In window lengths, given the ratio of the mean speeds in two neighbouring windows."""
-    return np.exp(np.interp(np.log(growth), *_growth_curve(alpha)))
+def _mean_of_logs(values: Floats, weights: Floats) -> Floats:
+    """The weighted geometric mean of each column; NaN where nothing has any weight."""
+    total = weights.sum(axis=0)
+    return np.asarray(np.exp((weights * np.log(values)).sum(axis=0) / np.where(total > 0, total, np.nan)))
 
 
 @cache
-def _growth_curve(alpha: float) -> tuple[Floats, Floats]:
-    """The law integrated over the windows: a mean speed put at a window's middle would forecast too soon."""
-    left = np.geomspace(1e3, 1e-3, 200)
-    edges = left + np.arange(3)[:, None]
-    power = (alpha - 2) / (alpha - 1)
-    newer, older = np.diff(edges**power if power else np.log(edges), axis=0)
+def _growth_curve() -> tuple[Floats, Floats]:
+    """Log ratio of the mean speeds in two neighbouring windows, against log time left in window lengths.
+
+    This is the law integrated over the windows. A mean speed put at a window's middle would forecast too soon.
+    """
+    left = np.geomspace(1e3, 1e-2, 200)
+    newer, older = np.diff(np.log(left + np.arange(3)[:, None]), axis=0)
     return np.log(newer / older), np.log(left)

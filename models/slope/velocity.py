@@ -9,15 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from models.record import Bools, Floats, Series
-from models.slope.creep import MARGIN_SIGMAS, Creep
-
-Indices = NDArray[np.intp]
+from models.slope.creep import MARGIN_SIGMAS, Creep, Indices
 
 UNEVENNESS = 0.1
 """Ground moves in fits and starts, so rates that differ by this share are not told apart."""
+NEWER_HALF = 1 / 3
+"""A window counts only as much movement as has this share in its newer half: the rest has stopped."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +32,11 @@ class Windows:
     @property
     def rates(self) -> Floats:
         return self.moves / self.spans
+
+    @property
+    def errors(self) -> Floats:
+        """How far noise may put each rate out."""
+        return self.margins / self.spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,24 +83,26 @@ class Track:
         earlier = self.windows(latest.starts, self.lengths, at)
         signs = np.sign(latest.moves)
         usual = abs(self.creep.rate) * latest.spans
-        # The floor under the usual rate is the slowest movement that this window can tell from none.
-        floors = np.maximum(usual, latest.margins)
+        # The margin comes off the movement, and it is also the floor under the usual rate of a slope at rest.
+        steady = usual + latest.margins
 
-        rates = latest.rates
-        errors = latest.margins / latest.spans + UNEVENNESS * np.abs(rates)
-        counts = uncontradicted(rates, errors)
-        proven = np.maximum(self._confirmed(latest, signs, at) - latest.margins, 0) * counts
+        rates, errors = latest.rates, latest.errors
+        counts = uncontradicted(rates, errors + UNEVENNESS * np.abs(rates))
+        confirmed = self._confirmed(latest, signs, at)
+        newer = signs[1:] * latest.moves[:-1] - usual[:-1]
+        # Across a gap in the readings, the newer half of them covers less than half of the time.
+        share = NEWER_HALF * np.minimum(2 * latest.spans[:-1] / latest.spans[1:], 1)
+        confirmed[1:] = np.minimum(confirmed[1:], usual[1:] + newer / share)
+        proven = np.maximum(confirmed - latest.margins, 0) * counts
         # A return from a spike is no movement: over two readings it comes to nothing.
-        jumps = (
-            np.minimum(signs[0] * latest.moves[0], signs[0] * latest.moves[1]) - latest.margins[0]
-        ) / floors[0]
+        jumps = ((signs[0] * latest.moves[:2]).min(axis=0) - latest.margins[0]) / steady[0]
 
         fastest = proven / latest.spans
         chosen = np.where(fastest.any(axis=0), fastest.argmax(axis=0), counts.sum(axis=0) - 1)
         pick = chosen, np.arange(len(at))
         gains = (rates - earlier.rates) * 2 / (latest.spans + earlier.spans)
         gains[latest.starts == 0] = np.nan
-        return Motion(latest, earlier, proven / floors, jumps, rates[pick], gains[pick])
+        return Motion(latest, earlier, proven / steady, jumps, rates[pick], gains[pick])
 
     def _confirmed(self, windows: Windows, signs: Floats, at: Indices) -> Floats:
         """The size of each move with its largest change replaced by the mean of the others.

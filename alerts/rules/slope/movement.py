@@ -11,12 +11,13 @@ from alerts.rules.slope.settings import TangentAngles
 from alerts.rules.verdict import Judgement, Levels, Verdict
 from models.durations import DAY, say_duration
 from models.record import Bools, Floats
+from models.slope.creep import Indices
 from models.slope.inverse_velocity import onset, trend
-from models.slope.velocity import Indices, Motion, Track
+from models.slope.velocity import Motion, Track
 
 CLEARS_BELOW = 0.5
-CLEARS_AFTER = 3
-"""A level ends after this many readings in a row under `CLEARS_BELOW` of what raised it..."""
+CLEARS_AFTER, CLEARS_WITHIN = 3, 14 * DAY
+"""A level ends after this many readings, or this long, under `CLEARS_BELOW` of what raised it..."""
 LONGEST_HOLD = 24
 """...or this many readings after it was last reached in full."""
 MOST_AT_ONCE = 4096
@@ -61,7 +62,7 @@ def _judge_stretch(
     measures["velocity"][start:stop] = motion.velocity[asked] * DAY
     measures["acceleration"][start:stop] = motion.acceleration[asked] * DAY**2
     measures["tangent_angle"][start:stop] = np.degrees(np.arctan(ratios[asked]))
-    np.divide(1, speed, out=measures["inverse_velocity"][start:stop], where=ratios[asked] > 0)
+    np.divide(1, speed, out=measures["inverse_velocity"][start:stop], where=ratios[asked] > 1)
 
     yellow, orange, red = (math.tan(math.radians(a)) for a in (angles.yellow, angles.orange, angles.red))
     levels[:, start:stop] = Level.NORMAL
@@ -70,7 +71,7 @@ def _judge_stretch(
     if ratios.max() <= yellow:
         return
 
-    rise = trend(track, motion, at)
+    rise, now = trend(track, motion, at), track.readings.times[at]
     strengths = [
         ratios / yellow,
         ratios / orange,
@@ -78,13 +79,12 @@ def _judge_stretch(
         np.minimum(ratios / yellow, rise.sustained),
         np.where(rise.sustained > 1, ratios / red, np.minimum(np.minimum(ratios / red, rise.gaining), 1)),
     ]
-    fast, faster, gaining, sustained, running_away = _lasting(np.array(strengths))
+    fast, faster, gaining, sustained, running_away = _lasting(np.array(strengths), now)
     level = np.select([running_away, faster, fast], [Level.RED, Level.ORANGE, Level.YELLOW], Level.NORMAL)
     gaining |= sustained | running_away
 
     # While a level is only being held, the last window that was found stands, until it has passed.
     found = _latest((rise.sustained > 1) & (ratios > yellow))
-    now = track.readings.times[at]
     expected = (sustained | running_away) & (rise.latest[found] > now)
     measures["failure_earliest"][start:stop] = np.where(
         expected, np.maximum(rise.earliest[found], now), np.nan
@@ -104,11 +104,12 @@ def _date_onsets(
         onsets[index] = onset(track, motion, found[asked][index])
 
 
-def _lasting(strengths: Floats) -> Bools:
+def _lasting(strengths: Floats, times: Floats) -> Bools:
     """Hysteresis along each row, with a bounded memory: on when a strength passes 1."""
     position = np.arange(strengths.shape[-1])
     raised = _latest(strengths > 1)
-    cleared = _latest(position - _latest(strengths > CLEARS_BELOW) >= CLEARS_AFTER)
+    kept = _latest(strengths > CLEARS_BELOW)
+    cleared = _latest((position - kept >= CLEARS_AFTER) | (times - times[kept] >= CLEARS_WITHIN))
     return (raised > cleared) & (position - raised <= LONGEST_HOLD)
 
 
