@@ -63,3 +63,24 @@ def _second_pass(clock: Floats, owners: NDArray[np.intp], repeated: NDArray[np.b
     # Two rows that show the same time are one from each pass, in whatever order they come.
     twins = gone_back.groupby([owner, shown])
     return rows[twins.transform("first").to_numpy(bool) ^ (twins.cumcount().to_numpy() % 2 == 1)]
+
+
+def repeat_delays(times: Floats, timezone: str) -> Floats | None:
+    """What to add to times that begin in a repeated hour and were all placed in its first pass, to move
+    them to the second. None for any other times."""
+    start = np.nanmin(times, initial=np.inf)
+    if not 0 <= start < _LAST_DAY:
+        return None
+    zone = ZoneInfo(timezone)
+
+    def delay(time: float) -> float:
+        """Positive in the first pass and negative in the second."""
+        shown = datetime.fromtimestamp(time, zone)
+        return round(shown.replace(fold=1 - shown.fold).timestamp() - time)
+
+    if delay(start) <= 0:
+        return None
+    delays = np.zeros(len(times))
+    near = times < start + 2 * delay(start)
+    delays[near] = [delay(time) for time in times[near]]
+    return None if (delays < 0).any() else delays

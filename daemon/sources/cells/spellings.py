@@ -34,8 +34,9 @@ _SPELLINGS = [
         (?P<first>0000|00?|[a-z]{{3,9}}){_GAP}(?P<middle>00?|[a-z]{{3,9}}){_GAP}(?P<last>0000|00?)[日号.]?
         (?:\ *{_WEEKDAY})?
         (?:(?:[t_,\ ]+(?:at\ )?|(?<=[日号]))(?P<half>上午|下午)?\ *
-            (?P<hour>00?)(?:[:h时点.-](?:(?P<minute>00?)分?(?:[:.-]?(?P<second>00)|:(?P<short_second>0))?
-            (?:[.,](?P<fraction>0+))?秒?)?)?\ *(?P<meridiem>[ap]\.?m\.?)?\ *{_ZONE}?)?""",
+            (?P<hour>00?)(?:(?<=t00)|(?=[:h时点]|[-.]00|\ *[ap]))  # a bare number after a date is no hour
+            (?:[:h时点.-](?:(?P<minute>00?)分?(?:[:.-]?(?P<second>00)|[:分](?P<short_second>0))?
+            (?:(?<=[:.]00[:.]00)[.,](?P<fraction>0+))?秒?)?)?\ *(?P<meridiem>[ap]\.?m\.?)?\ *{_ZONE}?)?""",
         rf"""(?P<first>0000)(?P<middle>00)(?P<last>00)
         (?:[t_\ ]?(?P<hour>00):?(?P<minute>00)(?::?(?P<second>00)(?:[.,](?P<fraction>0+))?)?\ *{_ZONE}?)?""",
         r"(?P<first>0000)[-/年](?P<middle>00?)月?",

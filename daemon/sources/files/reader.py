@@ -1,22 +1,68 @@
-"""The one reader of files."""
+"""The one reader of files, for `import`, a watched folder and every verb that takes a file."""
 
+from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-
-from daemon.sources.cells import parse_times, parse_values
+from daemon.errors import UserError
+from daemon.sources.files import limits
+from daemon.sources.files.delimited import read_delimited
+from daemon.sources.files.layout import Head, NoRowsYet, NoTable
 from daemon.sources.files.settings import FileFormat
-from daemon.sources.interface import Batch
+from daemon.sources.files.table import FileBatch, Table
+from daemon.sources.files.workbook import is_workbook, read_workbook
 
 
-def read_file(path: Path, format: FileFormat, site_timezone: str = "UTC") -> Batch:
-    """`site_timezone` serves when neither `format` nor the file names a zone."""
-    table = pd.read_csv(path, dtype=str, encoding=format.encoding)
-    if "instrument" not in table:
-        table = table.melt(table.columns[0], var_name="instrument", value_name="cell").dropna()
-    names = table["instrument"]
-    times = parse_times(table.iloc[:, 0], timezone=format.timezone or site_timezone, instruments=names)
-    values, faults = parse_values(table.iloc[:, -1])
-    return Batch(
-        pd.DataFrame({"instrument": names.to_numpy(), "time": times, "value": values, "fault": faults})
-    )
+def read_file(
+    path: Path, format: FileFormat, site_timezone: str = "UTC", *, hold_last_line: bool = False
+) -> FileBatch:
+    """All the readings in a file, or a UserError that names the file and says why there are none.
+
+    `site_timezone` serves when neither `format` nor the file names a zone. `hold_last_line` leaves out a
+    last line that has no line end, since it may be half written.
+    """
+    name, shown = printable(path.name), printable(str(path))
+    try:
+        limits.refuse_above(limits.FILE_BYTES, path.stat().st_size, "bytes")
+        with path.open("rb") as file:
+            # A pipe has no size to check beforehand.
+            data = file.read() if path.is_file() else file.read(limits.FILE_BYTES + 1)
+        limits.refuse_above(limits.FILE_BYTES, len(data), "bytes")
+        if is_workbook(data):
+            return _read_sheet(data, format, site_timezone, name)
+        grid, unfinished = read_delimited(data, format, hold_last_line)
+        del data
+        table = Table(grid, Head(grid, format).layout(), format, site_timezone, f"{name} line")
+        return replace(table.read(bool(unfinished) and not hold_last_line), unfinished=unfinished)
+    except UserError as error:
+        raise type(error)(f"{shown}: {error}") from None
+    except OSError as error:
+        raise UserError(f"{shown}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise UserError(f"{shown}: {error}: check the encoding") from None
+
+
+def printable(name: str) -> str:
+    """A file's name may hold bytes that are not text, which no store or terminal would take."""
+    return name.encode(errors="replace").decode()
+
+
+def _read_sheet(data: bytes, format: FileFormat, site_timezone: str, file_name: str) -> FileBatch:
+    grids = read_workbook(data, format.sheet)
+    layouts, failures = {}, []
+    for name, grid in grids.items():
+        try:
+            layouts[name] = Head(grid, format).layout()
+        except UserError as error:
+            failures.append(error)
+    if not layouts:
+        raise min(failures, key=lambda error: (isinstance(error, NoRowsYet), isinstance(error, NoTable)))
+    if len(layouts) > 1:
+        raise UserError(
+            f"several sheets hold readings ({', '.join(map(repr, layouts))}): "
+            "choose one with sheet in the config, or --sheet"
+        )
+    [(name, layout)] = layouts.items()
+    batch = Table(grids[name], layout, format, site_timezone, f"{file_name} sheet {name} row").read(False)
+    if others := [repr(other) for other, grid in grids.items() if other != name and len(grid)]:
+        batch.notes.append(f"Sheets left out, with no table found: {', '.join(others)}.")
+    return batch

@@ -1,0 +1,129 @@
+"""Which columns of a table hold readings, and whose they are."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from daemon.errors import UserError
+from daemon.sources.cells import parse_values
+from daemon.sources.files import headings
+from daemon.sources.files.decimals import find_decimal
+from daemon.sources.files.grid import Cells, Grid, Rows, tidy
+from daemon.sources.files.layout import Layout, column_named
+from daemon.sources.files.settings import FileFormat
+
+_FAILED_GAUGE = re.compile(r"[-+]?(nan|inf)|err(or)?|#.*", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A column of readings, with an entry for each row of the table."""
+
+    column: int
+    name: str
+    unit: str
+    values: NDArray[np.float64]
+    faults: NDArray[np.object_]
+
+
+@dataclass(frozen=True, eq=False)
+class Roles:
+    instrument: int | None
+    """The column that names each row's instrument. A wide table has none."""
+    series: list[Series]
+    left_out: list[int]
+    decimal: str
+
+
+def find_roles(grid: Grid, rows: Rows, layout: Layout, format: FileFormat) -> Roles:
+    names = layout.headings
+    spare = [at for at, name in enumerate(names) if name and at not in (layout.time, layout.clock)]
+    if format.columns.value:
+        values = [column_named(names, format.columns.value)]
+    else:
+        values = [at for at in spare if headings.VALUE.fullmatch(headings.key(names[at]))]
+    if format.columns.instrument:
+        instrument: int | None = column_named(names, format.columns.instrument)
+    else:
+        instrument = _instrument_column(
+            grid, rows, layout, [at for at in spare if at not in values], bool(values)
+        )
+    spare = [at for at in spare if at != instrument]
+    if not values or (instrument is None and not format.columns.value):
+        values = [at for at in spare if not headings.ROW_NUMBER.fullmatch(headings.key(names[at]))]
+    decimal, grouped = find_decimal((grid.column(at, rows) for at in values), format.decimal)
+    series = []
+    for at, (name, unit) in zip(values, _names_and_units([names[at] for at in values]), strict=True):
+        numbers, faults = _read_values(grid.column(at, rows), decimal, grouped, format.missing)
+        texts = set(faults) - {"no value"} if np.isnan(numbers).all() else set()
+        remarks = texts and not any(_FAILED_GAUGE.fullmatch(text[len("text '") : -1]) for text in texts)
+        if len(values) == 1 or not remarks:
+            series.append(Series(at, name, unit or layout.units.get(at, ""), numbers, faults))
+    if not series:
+        raise UserError(f"none of its columns holds numbers: {', '.join(map(repr, names[:20]))}")
+    if twice := [name for name, count in Counter(one.name for one in series).items() if count > 1]:
+        raise UserError(f"two columns have the heading {twice[0]!r}: rename one of them")
+    used = {one.column for one in series}
+    return Roles(instrument, series, [at for at in spare if at not in used], decimal)
+
+
+def _instrument_column(
+    grid: Grid, rows: Rows, layout: Layout, spare: list[int], has_value: bool
+) -> int | None:
+    sample = rows[:: len(rows) // 500 + 1]
+
+    def is_text(at: int) -> bool:
+        cells = map(tidy, grid.column(at, sample))
+        words = [
+            cell
+            for cell in cells
+            if re.search(r"[^\W\deE]|^[eE]", cell) and not _FAILED_GAUGE.fullmatch(cell)
+        ]
+        return len(words) > 0.8 * len(sample)
+
+    def headed(pattern: re.Pattern[str]) -> list[int]:
+        return [at for at in spare if pattern.fullmatch(headings.key(layout.headings[at]))]
+
+    def repeats(*columns: int | None) -> bool:
+        cells = pd.DataFrame({at: grid.column(at, rows) for at in columns if at is not None}, dtype=object)
+        return bool(cells.duplicated().mean() > 0.25)
+
+    for at in headed(headings.INSTRUMENT):
+        if has_value or is_text(at) or (len(spare) > 1 and repeats(layout.time, layout.clock)):
+            return at
+    if not (has_value or repeats(layout.time, layout.clock)):
+        return None
+    for at in headed(headings.PERHAPS_INSTRUMENT):
+        if is_text(at) or repeats(at):
+            return at
+    # Under an unknown heading, a column of names shows itself by telling apart the rows of one time.
+    if repeats(layout.time, layout.clock):
+        telling = [at for at in spare if is_text(at) and not repeats(layout.time, layout.clock, at)]
+        return telling[0] if len(telling) == 1 else None
+    return None
+
+
+def _names_and_units(names: list[str]) -> list[tuple[str, str]]:
+    """`P1 (Hz)` and `P1 (kPa)` keep their units in their names, since nothing else tells them apart."""
+    split = [headings.split_unit(name) for name in names]
+    uses = Counter(name for name, _ in split)
+    return [
+        (name if uses[name] == 1 else whole, unit) for whole, (name, unit) in zip(names, split, strict=True)
+    ]
+
+
+def _read_values(
+    cells: Cells, decimal: str, grouped: bool, missing: tuple[float, ...]
+) -> tuple[NDArray[np.float64], NDArray[np.object_]]:
+    values, faults = np.full(len(cells), np.nan), np.empty(len(cells), dtype=object)
+    filled = cells != ""
+    values[filled], faults[filled] = parse_values(
+        pd.Series(cells[filled], dtype=object), decimal=decimal, grouped=grouped
+    )
+    empty = ~filled | np.isin(values, missing)
+    values[empty], faults[empty] = np.nan, "no value"
+    return values, faults
