@@ -20,7 +20,7 @@ from models.storage import storable
 
 MOVES = 6
 """The length of a run of moves."""
-NARROWEST, WIDEST = 2.0, 4.0
+NARROWEST, WIDEST = 2.5, 4.0
 """Sigmas each way that the states span, so that neither a flat record nor a spike sets their width."""
 RAREST_MOVE = 0.03
 """No move counts as less likely than this, so that the two moves of one spike do not make a run."""
@@ -35,7 +35,7 @@ class _Path:
     states: Indices
     stays: Indices
     surprises: Floats
-    """Minus the log probability of the last `MOVES` moves."""
+    """Minus the log probability of the last `MOVES` moves; 0 if they kept to the middle states."""
     next_probabilities: Floats
 
 
@@ -56,7 +56,7 @@ class StateBaseline:
     costs: Floats
     """Minus the log probability of each move."""
     stay_tails: Floats
-    """(state, n): the chance that a given reading is the nth of a stay; 1 where a stay is no cause for alarm."""
+    """(state, n): the chance that a reading is the nth of a stay; 1 where a stay is no cause for alarm."""
     run_surprises: Floats
     run_tails: Floats
     """The chance that a run of moves is at least as surprising as each of `run_surprises`."""
@@ -94,7 +94,7 @@ class StateBaseline:
                 "next_probabilities": path.next_probabilities[at].round(3).tolist(),
                 "direction": 1 if scores[index] >= 0 else -1,
             }
-            return Finding("state", worst.level, worst.say(at), facts)
+            return Finding("state", worst.level, f"{worst.say(at)}.", facts)
 
         names = ["state", *(f"state_next_{state + 1}" for state in range(STATES))]
         return Judgement([Verdict("state", levels, explain)], dict(zip(names, figures, strict=True)))
@@ -111,6 +111,7 @@ class StateBaseline:
         back = np.maximum(back, 0)
         run = states[back]
         surprises = (self.costs[run[:, :-1], run[:, 1:]] * remembered[:, :-1]).sum(axis=1)
+        surprises *= ((run % (STATES - 1) == 0) & remembered).any(axis=1)
         recent = np.where(remembered, scores[rows[back]], np.nan)[:, -STEPS:]
         return _Path(states[at], stays, surprises, self.chain.next_probabilities(recent))
 

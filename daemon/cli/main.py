@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from daemon.cli import backtest, replay
+from daemon.cli import backtest, limits, replay
 from daemon.config.secrets import mask
 from daemon.errors import UserError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(backtest.backtest)
 app.command()(replay.replay)
+app.command()(limits.limits)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,26 +1,41 @@
-"""A dam instrument's frozen normal: its reference, and how that reference errs."""
+"""A dam instrument's frozen normal: its reference, how that reference errs, and the rules that follow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from alerts.findings import Finding
-from alerts.levels import Level
+from alerts.rules.dam.first_day import FirstDay, examine_first_day
+from alerts.rules.dam.hysteresis import HOLD
+from alerts.rules.dam.noise import AGEING_CEILING, Noise, fit_noise
+from alerts.rules.dam.persistence import PersistenceRule
+from alerts.rules.dam.residuals import RESIDUAL_MEMORY, Residuals
+from alerts.rules.dam.scatter import Scatter, ScatterRule, fit_scatter
+from alerts.rules.dam.sensitivity import smallest_changes
 from alerts.rules.dam.settings import DamSettings
+from alerts.rules.dam.shifts import ShiftRule, reach_for
 from alerts.rules.states import StateBaseline, fit_states
 from alerts.rules.states_settings import StateSettings
-from alerts.rules.verdict import Evidence, Judgement, Verdict
+from alerts.rules.verdict import Evidence, Judgement
 from models.interface import Band, Model, Reference, Summary
 from models.record import Floats, Loads, Record, Series
 from models.storage import storable
 
+RESIDUAL_SHARE, SHIFT_SHARE, SCATTER_SHARE = 0.25, 0.65, 0.1
+"""Of the false-alarm budget."""
 
-@storable("dam-baseline")
+Rules = tuple[PersistenceRule, ShiftRule, ScatterRule]
+
+
+@storable("dam-baseline", version=2)
 @dataclass(frozen=True, eq=False)
 class DamBaseline:
     reference: Reference
-    sigma: float
+    noise: Noise
+    scatter: Scatter
     states: StateBaseline
+    first_day: FirstDay | None
+    _rules: dict[float, Rules] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def summary(self) -> Summary:
@@ -28,42 +43,46 @@ class DamBaseline:
 
     @property
     def memory(self) -> int:
-        return self.states.memory
+        return RESIDUAL_MEMORY + reach_for(self.noise) + HOLD
 
     @property
     def first_day_finding(self) -> Finding | None:
-        return None
+        return self.first_day.finding if self.first_day else None
 
     def expect(self, loads: Loads, times: Floats) -> Band:
         return self.reference.expect(loads, times)
 
     def judge(self, evidence: Evidence, settings: DamSettings, states: StateSettings) -> Judgement:
-        residuals = evidence.record.readings.values - evidence.expected.predicted
-        scores = residuals / self.sigma
-        levels = np.where(np.isnan(scores), Level.UNKNOWN, Level.NORMAL).astype(np.int8)
-        for level, sigmas in ((Level.YELLOW, 3), (Level.ORANGE, 6)):
-            side = np.sign(scores) * (np.abs(scores) > sigmas)
-            levels[2:][np.abs(side[2:] + side[1:-1] + side[:-2]) == 3] = level
-
-        def explain(index: int) -> Finding:
-            residual = float(residuals[index])
-            text = f"Three readings in a row are beyond the band, the last by {residual:+.3g} {evidence.unit}"
-            facts = {"residual": residual, "direction": 1 if residual > 0 else -1}
-            return Finding("residual", Level(levels[index]), text, facts)
-
-        markov = self.states.judge(scores, states, first=evidence.first, every=settings.false_alarm_every)
-        return Judgement(
-            [Verdict("residual", levels, explain), *markov.verdicts],
-            {"residual": residuals, "score": scores, **markov.measures},
-        )
+        """The rules `residual`, `step`, `drift`, `scatter` and `state`. Unknown before `evidence.first`."""
+        residuals, first = Residuals.of(evidence, self.noise), evidence.first
+        verdicts = [verdict for rule in self.rules(settings) for verdict in rule.judge(residuals, first)]
+        discounted = residuals.scores * np.sqrt(residuals.trust)
+        markov = self.states.judge(discounted, states, first=first, every=settings.false_alarm_every)
+        measures = {"residual": residuals.values, "score": residuals.scores, **markov.measures}
+        return Judgement(verdicts + markov.verdicts, measures)
 
     def sensitivity(self, settings: DamSettings) -> dict[str, float]:
-        """The smallest step (units) that this instrument would notice, and how soon (days)."""
-        return {"step": 3 * self.sigma, "step_days": 3 * self.states.pace / 86400}
+        """The smallest changes that it would notice, in the instrument's unit, each with the days it takes."""
+        return smallest_changes(*self.rules(settings)[:2])
+
+    def rules(self, settings: DamSettings) -> Rules:
+        """Thresholds follow from the budget here, not in the fit, so a new budget needs no refit."""
+        every = settings.false_alarm_every
+        if every not in self._rules:
+            persistence = PersistenceRule.within(every / RESIDUAL_SHARE, self.noise)
+            ceiling = 1.25 * float(persistence.threshold(np.array(AGEING_CEILING)))
+            self._rules[every] = (
+                persistence,
+                ShiftRule.within(every / SHIFT_SHARE, self.noise, ceiling),
+                ScatterRule.within(every / SCATTER_SHARE, self.noise, self.scatter),
+            )
+        return self._rules[every]
 
 
 def fit_dam_baseline(record: Record, model: Model, *, seed: int = 0) -> DamBaseline:
+    """The yardsticks come from the errors that the reference made out of sample on this very record."""
     reference = model.fit_reference(record, seed=seed)
-    errors = reference.errors
-    sigma = max(float(np.sqrt(np.mean(errors.values**2))), 1e-9)
-    return DamBaseline(reference, sigma, fit_states(Series(errors.times, errors.values / sigma)))
+    noise = fit_noise(reference, record.readings)
+    scores = Series(reference.errors.times, reference.errors.values / noise.sigma)
+    first_day = examine_first_day(record, model, reference, seed)
+    return DamBaseline(reference, noise, fit_scatter(scores, noise), fit_states(scores), first_day)

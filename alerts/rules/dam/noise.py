@@ -1,0 +1,121 @@
+"""How a reference errs on a sound instrument: by how much, and for how long."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from models.durations import YEAR
+from models.interface import FitError, Reference
+from models.record import Floats, Series
+from models.storage import storable
+
+FEWEST_ERRORS = 12
+OUTLIER_SIGMAS = 4.0
+"""Errors further out than this, in robust sigmas, are pulled in before they are learned from."""
+AGEING_CEILING = 1.0
+"""Sigmas. The allowance for an old reference stops here, or in time it would excuse any departure."""
+
+
+@storable("dam-noise")
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """A sum of independent parts, each forgetting itself at its own rate; in units of `sigma`."""
+
+    sigma: float
+    resolution: float
+    pace: float
+    count: int
+    """How many errors it was learned from."""
+    keeps: Floats
+    """Each part's correlation from one reading to the next; 0 for white noise."""
+    variances: Floats
+    learned_until: float
+    trend_error: float
+    """The standard error of the reference's own trend, in sigmas a second."""
+    trend_pivot: float
+    """The middle of the period it learned from, where an error in its trend has no effect."""
+
+    def covariance(self, lags: Floats) -> Floats:
+        """At lags counted in readings."""
+        return np.asarray(self.keeps ** lags[..., None] @ self.variances)
+
+    def variance_of(self, weights: Floats, lag: int = 0) -> float:
+        """Of a weighted sum of successive scores; or its covariance with itself `lag` readings later."""
+        count = len(weights)
+        overlaps = np.fft.fftshift(np.fft.irfft(np.abs(np.fft.rfft(weights, 2 * count)) ** 2))
+        return float(overlaps @ self.covariance(np.abs(np.arange(-count, count, dtype=np.float64) + lag)))
+
+    @cached_property
+    def wander(self) -> tuple[Floats, Floats]:
+        """Gaps in seconds, and how many times further the error moves over each than over the usual one."""
+        lags = 2.0 ** np.arange(16)
+        moves = self.variances.sum() - self.covariance(lags)
+        return lags * self.pace, np.sqrt(moves / moves[0])
+
+    def ageing(self, times: Floats) -> Floats:
+        """The standard error that the trend's own error has added by each time."""
+        age = np.maximum(times, self.learned_until) - self.trend_pivot
+        return np.asarray(np.minimum(self.trend_error * age, AGEING_CEILING))
+
+
+def fit_noise(reference: Reference, readings: Series) -> Noise:
+    """Learn from the errors that the reference made out of sample, on the readings it was fitted to."""
+    errors, rate_error = reference.errors, (reference.irreversible_rate or (0, 0))[1]
+    if len(errors) < FEWEST_ERRORS:
+        raise FitError(f"the reference was tested on {len(errors)} readings, and alarms need {FEWEST_ERRORS}")
+    resolution = _resolution(readings.values)
+    centre = np.median(errors.values)
+    reach = OUTLIER_SIGMAS * max(np.quantile(np.abs(errors.values - centre), 0.8) / 1.2816, resolution)
+    values = np.clip(errors.values, centre - reach, centre + reach)
+    sigma = max(float(np.sqrt(np.mean(values**2))), resolution)
+    keeps, variances = _parts(values / sigma)
+    variances[0] += max(1 - variances.sum(), 0)
+    span = readings.times[-1] - readings.times[0]
+    whole = _mean_variances(np.array([len(readings)]), keeps)[0] @ variances
+    trend_error = max(np.sqrt(12 * whole) / span, rate_error / sigma / YEAR)
+    return Noise(
+        sigma=sigma,
+        resolution=resolution / sigma,
+        pace=readings[-len(errors) :].pace,
+        count=len(errors),
+        keeps=keeps,
+        variances=variances,
+        learned_until=float(readings.times[-1]),
+        trend_error=float(trend_error),
+        trend_pivot=float(readings.times[-1] - span / 2),
+    )
+
+
+def _parts(scores: Floats) -> tuple[Floats, Floats]:
+    """Match the mean square, and the Allan variance (of differences between neighbouring means) by scale."""
+    from scipy.optimize import nnls
+
+    widths = 2 ** np.arange(max(int(np.log2(len(scores) / 3)), 0) + 1)
+    keeps = np.concatenate(([0.0], np.exp(-1 / (2.0 * widths))))
+    sums = np.concatenate(([0.0], scores.cumsum()))
+    seen = [np.mean(((sums[2 * w :] - 2 * sums[w:-w] + sums[: -2 * w]) / w) ** 2) for w in widths]
+    shapes = 4 * (_mean_variances(widths, keeps) - _mean_variances(2 * widths, keeps))
+    shapes = np.vstack((shapes, np.ones(len(keeps))))
+    target = np.array([*seen, np.mean(scores**2)])
+    # Each scale counts by its relative error, which falls with the number of means that fit in the record.
+    weights = np.sqrt(np.minimum(len(scores) / np.append(widths, 1), 200)) / np.maximum(target, 1e-6)
+    return keeps, nnls(shapes * weights[:, None], target * weights, maxiter=1000)[0]
+
+
+def _mean_variances(widths: np.typing.NDArray[np.intp], keeps: Floats) -> Floats:
+    """(width, part): the variance of the mean of so many readings of a part whose own variance is 1."""
+    n = widths[:, None].astype(float)
+    return np.asarray(((1 + keeps) / (1 - keeps) - 2 * keeps * (1 - keeps**n) / n / (1 - keeps) ** 2) / n)
+
+
+def _resolution(values: Floats) -> float:
+    """The least change that the gauge has shown often, or else the roundest step that its values fall on."""
+    changes = np.abs(np.diff(values))
+    changes = changes[changes > 1e-12 * np.abs(values).max()]
+    if len(changes) >= 10:
+        return float(changes.min())
+    steps = np.outer(10.0 ** -np.arange(9), [1, 0.5, 0.25, 0.2]).ravel()
+    counts = np.unique(values)[:, None] / steps
+    fits = np.abs(counts - counts.round()).max(axis=0) < 1e-3
+    return float(steps[fits].max(initial=steps[-1]))

@@ -1,0 +1,71 @@
+"""The rule `residual`: three readings in a row far from the reference, on the same side."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from alerts.findings import Finding
+from alerts.levels import Level
+from alerts.rules.dam.budget import critical_value
+from alerts.rules.dam.hysteresis import RELEASE, raised
+from alerts.rules.dam.noise import Noise
+from alerts.rules.dam.residuals import Residuals
+from alerts.rules.verdict import Verdict
+from models.interface import BAND_SIGMAS
+from models.record import Bools, Floats
+
+ORANGE_FACTOR = 2.0
+LEAST_OF_THREE_MEAN, LEAST_OF_THREE_VARIANCE = -0.846, 0.560
+"""Of three independent standard normal values."""
+
+
+@dataclass(frozen=True, eq=False)
+class PersistenceRule:
+    noise: Noise
+    critical: float
+    fresh_variance: float
+    """The share of the error's variance that is new at each reading."""
+
+    @classmethod
+    def within(cls, every: float, noise: Noise) -> "PersistenceRule":
+        near, far = noise.covariance(np.array([1.0, 3.0])) / noise.variances.sum()
+        look = 3 * np.pi / np.arccos(min(far, 0.999))
+        critical = critical_value(every, np.array(look * noise.pace), np.array(noise.count / look * np.pi))
+        return cls(noise, float(critical), float(1 - near))
+
+    def threshold(self, ageing: Floats) -> Floats:
+        """Sigmas that the least of three scores must pass; never inside the 95% band."""
+        variance = 1 - (1 - LEAST_OF_THREE_VARIANCE) * self.fresh_variance + ageing**2
+        bound = self.critical * np.sqrt(variance) + LEAST_OF_THREE_MEAN * self.fresh_variance**0.5
+        return np.asarray(np.maximum(bound, BAND_SIGMAS))
+
+    def judge(self, residuals: Residuals, first: int) -> list[Verdict]:
+        # Orange has the oldest reference's allowance from the start, so that age never takes it away.
+        orange = ORANGE_FACTOR * self.threshold(self.noise.ageing(np.array(np.inf)))
+
+        def test(rows: slice) -> tuple[Bools, Bools]:
+            bounds = np.full((rows.stop - rows.start, 2), orange)
+            bounds[:, 0] = self.threshold(self.noise.ageing(residuals.times[rows]))
+            least = (
+                np.maximum(residuals.lowest[rows], -residuals.highest[rows]) * residuals.trust[rows] ** 0.5
+            )
+            return least[:, None] > bounds, np.abs(residuals.middle[rows, None]) < RELEASE * bounds
+
+        up = raised(test, residuals, first)
+        levels = residuals.levels(
+            first, np.where(up[:, 1], Level.ORANGE.value, up[:, 0] * Level.YELLOW.value)
+        )
+
+        def explain(index: int) -> Finding:
+            level = Level(levels[index])
+            bound = (
+                orange if level == Level.ORANGE else self.threshold(self.noise.ageing(residuals.times[index]))
+            )
+            departure, limit = residuals.middle[index] * self.noise.sigma, float(bound * self.noise.sigma)
+            text = (
+                f"The last three readings are about {residuals.say_departure(departure)}; "
+                f"{level} starts with three in a row beyond {residuals.say(limit)}."
+            )
+            return Finding("residual", level, text, residuals.facts(index, departure) | {"threshold": limit})
+
+        return [Verdict("residual", levels, explain)]

@@ -1,0 +1,89 @@
+"""The residuals of a stretch of readings, in the forms that the rules share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from alerts.levels import Level
+from alerts.rules.dam.noise import Noise
+from alerts.rules.limits import amount
+from alerts.rules.verdict import Evidence, Levels
+from models.interface import BAND_SIGMAS
+from models.record import Bools, Floats
+
+NEIGHBOUR_REACH = 30
+"""Readings with no expected value are passed over, up to this many, in looking for the one before."""
+RESIDUAL_MEMORY = 2 * NEIGHBOUR_REACH
+OUTSIDE_TRUST = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """One entry a reading; NaN where nothing was expected."""
+
+    times: Floats
+    values: Floats
+    """Observed less expected, in the instrument's unit."""
+    scores: Floats
+    """The same in sigmas."""
+    previous: np.typing.NDArray[np.intp]
+    """The index of the last earlier reading with a score."""
+    lowest: Floats
+    middle: Floats
+    highest: Floats
+    """The last three scores, in order of size."""
+    trust: Floats
+    """The weight of a reading: 1, less where its loads are outside experience, and 0 with no score."""
+    outside: Bools
+    unit: str
+
+    @classmethod
+    def of(cls, evidence: Evidence, noise: Noise) -> "Residuals":
+        readings, expected = evidence.record.readings, evidence.expected
+        values = readings.values - expected.predicted
+        scores = values / noise.sigma
+        known = np.isfinite(scores)
+        own = np.arange(len(scores))
+        previous = np.concatenate(([0], np.maximum.accumulate(own * known)))[:-1]
+        alone = (own - previous > NEIGHBOUR_REACH) | ~known[previous] | (own == 0)
+        np.copyto(previous, own, where=alone)
+        # What came before the first score counts as no departure, so one reading cannot pass for three.
+        second = np.where(alone, 0.0, scores[previous])
+        third = np.where(alone, 0.0, second[previous])
+        low, high = np.minimum(second, third), np.maximum(second, third)
+        trust = known.astype(np.float64)
+        if expected.outside.any():
+            rows = expected.outside & known
+            widening = (expected.upper[rows] - expected.lower[rows]) / (2 * BAND_SIGMAS * noise.sigma)
+            trust[rows] = OUTSIDE_TRUST / np.fmax(widening, 1) ** 2
+        return cls(
+            times=readings.times,
+            values=values,
+            scores=scores,
+            previous=previous,
+            lowest=np.minimum(scores, low),
+            middle=np.minimum(np.maximum(scores, low), high),
+            highest=np.maximum(scores, high),
+            trust=trust,
+            outside=expected.outside,
+            unit=evidence.unit,
+        )
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def say(self, value: float) -> str:
+        """The size of a figure in the instrument's unit, to three digits."""
+        return amount(float(f"{abs(value):.3g}"), self.unit)
+
+    def facts(self, index: int, departure: float) -> dict[str, float]:
+        return {"residual": float(self.values[index]), "direction": 1 if departure >= 0 else -1}
+
+    def say_departure(self, value: float) -> str:
+        return f"{self.say(value)} {'above' if value >= 0 else 'below'} the reference"
+
+    def levels(self, first: int, reached: np.typing.NDArray[np.integer]) -> Levels:
+        """A level for every reading, from those reached from `first` on."""
+        levels = np.full(len(self), Level.UNKNOWN.value, dtype=np.int8)
+        np.copyto(levels[first:], reached, where=self.trust[first:] > 0, casting="unsafe")
+        return levels
