@@ -60,8 +60,8 @@ class Endpoint:
             cause = f"{receiver} did not answer within {self.timeout:g} s"
         except httpx.NetworkError as error:
             cause = f"cannot reach {receiver}: {error}"
-        except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
-            # These quote what was sent or received, which may be a token.
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
+            # These quote what was sent or received, which may be a token. A SOCKS proxy gives the ImportError.
             cause = f"the request to {receiver} failed ({type(error).__name__})"
         raise DeliveryError(cause)
 

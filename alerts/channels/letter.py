@@ -6,6 +6,7 @@ from email import policy
 from email.headerregistry import Address
 from email.message import EmailMessage, MIMEPart
 from email.utils import parseaddr
+from typing import Any
 
 from alerts.channels.interface import Attachment, Delivery
 from alerts.messages.wording import Wording
@@ -56,6 +57,6 @@ def compose(delivery: Delivery, sender: str, wording: Wording, now: float) -> by
     return letter.as_bytes()
 
 
-def _described(attachment: Attachment) -> dict[str, str]:
+def _described(attachment: Attachment) -> dict[str, Any]:
     maintype, _, subtype = attachment.media_type.partition("/")
     return {"maintype": maintype, "subtype": subtype, "filename": " ".join(attachment.filename.split())}

@@ -15,7 +15,7 @@ from alerts.settings import Duration
 from models.durations import DAY, MINUTE
 
 _SMTP_PORTS = {"starttls": 587, "tls": 465, "none": 25}
-_ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+", re.ASCII)
+_ADDRESS = re.compile(r"[\w%&'+/=-]+(\.[\w%&'+/=-]+)*@[\w-]+(\.[\w-]+)*", re.ASCII)
 _OWN_LABELS = ("alertname", "site", "incident", "category", "instrument", "level", "severity")
 
 

@@ -21,7 +21,9 @@ _ABSENT: dict[str, Any] = dict.fromkeys(NoticeData.__annotations__) | {
 
 def template_data(data: NoticeData) -> dict[str, Any]:
     """Every field is there, empty if the notice lacks it, so that only a misspelt name is an error."""
-    fields = _ABSENT | _on_one_line({key: value for key, value in data.items() if key != "incidents"})
+    fields: dict[str, Any] = _ABSENT | _on_one_line(
+        {key: value for key, value in data.items() if key != "incidents"}
+    )
     fields |= {key: data.get(key) for key in ("note", "action")}  # prose keeps its lines
     fields["incidents"] = [template_data(incident) for incident in data.get("incidents", ())]
     if not (fields["link"] or "").startswith(("http://", "https://")):

@@ -1,5 +1,6 @@
 """Notices of every type, full and bare, on which a site's templates are tried."""
 
+from copy import deepcopy
 from typing import get_args
 
 from alerts.notice import Notice, NoticeData, NoticeType
@@ -63,7 +64,7 @@ _BY_TYPE: dict[NoticeType, NoticeData] = {
 
 
 def sample_notice(kind: NoticeType) -> Notice:
-    return {"type": kind, "timestamp": _NOW, "data": _BY_TYPE.get(kind, _SITE)}
+    return {"type": kind, "timestamp": _NOW, "data": deepcopy(_BY_TYPE.get(kind, _SITE))}
 
 
 def sample_notices() -> list[Notice]:

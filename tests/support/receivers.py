@@ -16,6 +16,22 @@ import trustme
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
+from alerts.channels.catalogue import open_channel
+from alerts.channels.settings import AnyChannelSettings
+from alerts.settings import Settings
+
+
+class _Config(Settings):
+    channel: AnyChannelSettings
+
+
+def channel_settings(**keys):
+    return _Config(channel={"name": "duty", **keys}).channel
+
+
+def channel_from(templates=None, **keys):
+    return open_channel(channel_settings(**keys), templates)
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -188,7 +204,7 @@ class SmtpServer:
     def _authenticate(self, server, session, envelope, mechanism, login):
         self.logins.append(login.login.decode())
         right = (login.login.decode(), login.password.decode()) == (self.username, self.password)
-        return AuthResult(success=right, handled=False, auth_data=login)
+        return AuthResult(success=right, handled=False)
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address in self.refused:
