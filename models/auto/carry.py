@@ -1,0 +1,52 @@
+"""How much of a dam's recent residuals will still be there at a later time: kriging on a short window."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.auto.response import Response
+from models.record import Floats
+
+_RELEARNING = 3.0
+"""The weights' errors are given this many times their posterior variance, because the dam changes too."""
+_OFFSET = 1e4
+"""The prior variance of a shift common to the window: so large that a lasting one is carried in full."""
+
+
+def carry(
+    response: Response,
+    window: tuple[Floats, Floats, Floats],
+    residuals: Floats,
+    target: tuple[Floats, Floats, Floats],
+    windows: NDArray[np.intp],
+) -> tuple[Floats, Floats]:
+    """The residual expected at each target, and its standard deviation.
+
+    `window` and `target` hold times, relative noise and the response's doubts. `windows` says which
+    window each target follows. Besides the noise, residuals covary through the errors of the weights, so
+    the window corrects the response's slopes as well as its offset.
+    """
+    times, sizes, doubts = window
+    noise, walk = response.noise, response.walk
+    back = times[:, -1:] - times
+    apart = np.abs(back[:, :, None] - back[:, None, :])
+    covariance = noise.covariance(apart) + np.eye(times.shape[1])
+    covariance *= sizes[:, :, None] * sizes[:, None, :]
+    # All is measured from the newest reading, where the walk is pinned.
+    moved = doubts - doubts[:, -1:]
+    covariance += _RELEARNING * (moved @ moved.transpose(0, 2, 1)) + _OFFSET
+    covariance += walk * np.minimum(back[:, :, None], back[:, None, :])
+
+    when, size, doubt = target
+    lead = np.maximum(when - times[windows, -1], 0)
+    doubt = doubt - doubts[windows, -1]
+    shared = noise.covariance(lead[:, None] + back[windows]) * sizes[windows] * size[:, None] + _OFFSET
+    shared += _RELEARNING * (moved[windows] @ doubt[:, :, None])[:, :, 0]
+    if len(times) == 1:
+        weights = np.linalg.solve(covariance[0], shared.T).T
+    else:
+        weights = np.linalg.solve(covariance[windows], shared[:, :, None])[:, :, 0]
+    own = (1 + noise.wander) * size**2 + walk * lead + _RELEARNING * (doubt * doubt).sum(axis=1) + _OFFSET
+    variance = np.maximum(own - (weights * shared).sum(axis=1), size**2)
+    newest = residuals[windows, -1]
+    carried = newest + (weights * (residuals[windows] - newest[:, None])).sum(axis=1)
+    return carried, response.sigma * np.sqrt(variance)

@@ -1,0 +1,56 @@
+"""The part of a reading that depends on time alone: a trend, changes of trend, a random walk and steps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.durations import DAY, YEAR
+from models.record import Floats
+
+_WALK_KNOTS, _TURNS = 20, 6
+
+
+@dataclass(frozen=True, eq=False)
+class TimeTerms:
+    """Each term but the trend is zero before its own time, so a fit on the early rows leaves it at zero."""
+
+    start: float
+    end: float
+    steps: Floats
+    loads_begin: float
+
+    @property
+    def span(self) -> float:
+        return self.end - self.start
+
+    @property
+    def stride(self) -> float:
+        return self.span / _WALK_KNOTS
+
+    def knots(self) -> Floats:
+        """Times between which the terms are straight, or nearly."""
+        even = np.linspace(self.start, self.end, 3 * _WALK_KNOTS + 1)
+        return np.unique(np.concatenate([even, self.steps, np.nextafter(self.steps, -np.inf)]))
+
+    def groups(self, times: Floats) -> dict[str, Floats]:
+        gone = (times[:, None] - self.start) / self.span
+        groups = {
+            "trend": gone,
+            "walk": np.clip(gone * _WALK_KNOTS - np.arange(_WALK_KNOTS), 0, 1),
+            "steps": (times[:, None] >= self.steps) * 1.0,
+        }
+        # A new rate must have held for a year, or it could be the season.
+        turns = np.arange(1, _TURNS) / _TURNS
+        groups["turns"] = np.maximum(gone - turns[turns <= 1 - YEAR / self.span], 0)
+        if self.start - self.loads_begin < YEAR / 2:
+            # The slow lags start from a guess, since the loads before the first row are unknown.
+            constants = np.minimum([20 * DAY, 60 * DAY], self.span / 10)
+            groups["settling"] = np.exp(-(times[:, None] - self.start) / constants)
+        return groups
+
+    def onward(self) -> dict[str, Floats]:
+        """What each column gains in a second past the end: only the trend and its turns go on."""
+        return {
+            name: np.full_like(columns, (name in ("trend", "turns")) / self.span)
+            for name, columns in self.groups(np.array([self.end])).items()
+        }

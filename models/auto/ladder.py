@@ -1,0 +1,36 @@
+"""A few lead times at which a forecast is fitted, and the blend of them that serves any other."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from models.record import Floats
+from models.storage import storable
+
+_RATIO, _MOST_RUNGS = 3.0, 6
+
+
+@storable("auto.ladder")
+@dataclass(frozen=True, eq=False)
+class Ladder:
+    leads: Floats
+
+    @classmethod
+    def between(cls, shortest: float, longest: float) -> "Ladder":
+        ratio = max(longest / shortest, 1.5)
+        rungs = min(int(np.ceil(np.log(ratio) / np.log(_RATIO))) + 1, _MOST_RUNGS)
+        return cls(np.geomspace(shortest, shortest * ratio, rungs))
+
+    def shares(self, leads: Floats) -> Floats:
+        """Each rung's share in each lead, by nearness on a log scale: shape (leads, rungs)."""
+        places = np.interp(np.log(np.maximum(leads, self.leads[0])), self._logs, self._places)
+        return np.asarray(np.maximum(1 - np.abs(places[:, None] - self._places), 0))
+
+    @cached_property
+    def _logs(self) -> Floats:
+        return np.log(self.leads)
+
+    @cached_property
+    def _places(self) -> Floats:
+        return np.arange(len(self.leads), dtype=float)

@@ -1,0 +1,114 @@
+"""The loads at a time still to come: as planned where the site has a plan, otherwise as is usual."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.auto.basis import Basis
+from models.auto.ladder import Ladder
+from models.durations import DAY
+from models.record import Floats, Loads, Series
+from models.storage import storable
+
+_ORIGINS = 1500
+_PENALTIES = 10.0 ** np.arange(-4, 2)
+_FADE = {"level": np.inf, "temperature": 5 * DAY, "rainfall": 5 * DAY}
+"""How long a departure from the usual lasts once the plan has ended."""
+
+
+@storable("auto.outlook")
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """At each of a few leads, a ridge regression of the inputs on those at the origin and on the season."""
+
+    basis: Basis
+    ladder: Ladder
+    weights: NDArray[np.float32]
+    """Shape (leads, predictors, inputs)."""
+
+    def usual(self, loads: Loads, origins: Floats, times: Floats) -> Floats:
+        now = self.basis.inputs.at(loads, origins)
+        leads = np.maximum(times - origins, 0)
+        changes = _predictors(self.basis, now, times) @ self.weights
+        shares = self.ladder.shares(leads) * np.minimum(leads / self.ladder.leads[0], 1)[:, None]
+        return np.asarray(now + np.einsum("nl,lni->ni", shares, changes))
+
+    def expect(self, loads: Loads, origins: Floats, times: Floats) -> tuple[Floats, Floats]:
+        """The inputs at `times`, and for each load the span before that time for which it is unknown."""
+        inputs = self.basis.inputs
+        values = self.usual(loads, origins, times)
+        unknown = np.repeat(np.maximum(times - origins, 0)[:, None], len(inputs.constants), axis=1)
+        plans = loads.planned.present() if loads.planned else {}
+        for place, (name, own) in enumerate(inputs.columns.items()):
+            if name not in plans:
+                continue
+            for origin in np.unique(origins[origins < plans[name].times[-1]]):
+                rows = np.flatnonzero(origins == origin)
+                until = np.minimum(times[rows], plans[name].times[-1])
+                planned = inputs.at(_with_plan(loads, name, origin, keep=len(rows) == len(times)), until)
+                departure = (planned - self.usual(loads, origins[rows], until))[:, own]
+                unknown[rows, place] = times[rows] - until
+                values[rows, own] += departure * np.exp(-unknown[rows, place, None] / _FADE[name])
+        return values, unknown
+
+
+def fit_outlook(basis: Basis, loads: Loads, end: float, ladder: Ladder) -> Outlook:
+    """Learn from all the loads up to `end`, which often begin years before the readings."""
+    inputs = basis.inputs
+    begin = max((getattr(loads, name).times[1] for name in inputs.constants), default=end - 1)
+    weights = []
+    for lead in ladder.leads:
+        origins = np.linspace(begin, max(end - lead, begin), _ORIGINS)
+        now = inputs.at(loads, origins)
+        predictors = _predictors(basis, now, origins + lead)
+        weights.append(_ridge(predictors, inputs.at(loads, np.minimum(origins + lead, end)) - now))
+    return Outlook(basis, ladder, np.array(weights, dtype=np.float32))
+
+
+def _predictors(basis: Basis, now: Floats, times: Floats) -> Floats:
+    cycles = basis.cycles(times)
+    blocks = [np.ones((len(times), 1)), now, cycles]
+    if "level" in basis.inputs.columns:
+        # How a reservoir moves depends on how full it is for the time of year, and on which way it is going.
+        lags = now[:, basis.inputs.columns["level"]]
+        going = 3 * (lags[:, :1] - lags[:, 1:4])
+        blocks += [going, cycles * lags[:, :1], cycles * going[:, -1:].sum(axis=1, keepdims=True)]
+    return np.concatenate(blocks, axis=1)
+
+
+def _ridge(predictors: Floats, targets: Floats) -> Floats:
+    """Each target gets the penalty that best foretold each fifth of the rows from the others."""
+    identity = np.eye(predictors.shape[1]) * len(predictors)
+    gram, moments = predictors.T @ predictors, predictors.T @ targets
+    penalties = _PENALTIES[:, None, None] * identity
+    misses = np.zeros((len(_PENALTIES), targets.shape[1]))
+    for x, y in zip(np.array_split(predictors, 5), np.array_split(targets, 5), strict=True):
+        misses += ((x @ np.linalg.solve(gram - x.T @ x + penalties, moments - x.T @ y) - y) ** 2).sum(axis=1)
+    weights = np.linalg.solve(gram + penalties, moments)
+    return np.asarray(weights[misses.argmin(axis=0), :, np.arange(targets.shape[1])].T)
+
+
+def _with_plan(loads: Loads, name: str, origin: float, *, keep: bool) -> Loads:
+    """The loads with one of them measured up to the origin and planned after it.
+
+    A poll asks for one origin for many instruments, and they `keep` it; a backtest asks for thousands once.
+    """
+    measured: Series = getattr(loads, name).through(origin)
+    plan: Series = getattr(loads.planned, name)
+    if not len(measured):
+        return loads
+    plan = plan[plan.times > measured.times[-1]]
+
+    def splice() -> Loads:
+        future = plan
+        if name != "rainfall":
+            # A plan may be a few points weeks apart: the load moves steadily between them.
+            times = np.union1d(np.linspace(measured.times[-1], plan.times[-1], 400)[1:], plan.times)
+            known = np.append(measured.times[-1], plan.times), np.append(measured.values[-1], plan.values)
+            future = Series(times, np.interp(times, *known))
+        whole = Series(np.append(measured.times, future.times), np.append(measured.values, future.values))
+        spliced = {**loads.present(), name: whole}
+        return Loads(*(spliced.get(load, Series()) for load in ("level", "temperature", "rainfall")))
+
+    return loads.shared(("with plan", name, len(measured)), splice) if keep else splice()

@@ -1,0 +1,71 @@
+"""The frozen model: a reading from the loads alone, with a band that widens as it ages."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from models.auto.basis import PARTS, Basis
+from models.auto.inputs import choose_inputs
+from models.auto.learning import learn
+from models.auto.response import Response
+from models.interface import BAND_SIGMAS, COVERAGE, Band, Summary
+from models.record import Floats, Loads, Record, Series
+from models.storage import storable
+
+_PART_OF_LOAD = {"level": "level", "temperature": "thermal", "rainfall": "rain"}
+_EXTRAPOLATION_DOUBT = 0.5
+"""Past a load's range, its effect is taken to be known to within this share."""
+
+
+@storable("auto.reference")
+@dataclass(frozen=True, eq=False)
+class AutoReference:
+    summary: Summary
+    errors: Series
+    irreversible_rate: tuple[float, float]
+    response: Response
+    stretch: float
+    """How much larger the errors on unseen readings were than the fit expected."""
+    stakes: Floats
+    """The standard deviation added by each load for each of its own by which it passes its range."""
+
+    def expect(self, loads: Loads, times: Floats) -> Band:
+        response = self.response
+        values = response.basis.inputs.at(loads, times)
+        predicted, doubts = response.predict(values, times)
+        excess, outside = response.basis.inputs.beyond(values)
+        variance = (doubts * doubts).sum(axis=1) + response.walk * response.age(times)
+        sigma = (self.stretch * response.sigma) * np.sqrt(variance + (1 + response.noise.wander))
+        return Band.around(predicted, BAND_SIGMAS * np.hypot(sigma, excess @ self.stakes), outside)
+
+    def parts(self, loads: Loads, times: Floats) -> dict[str, Floats]:
+        return _parts(self.response, loads, times)
+
+
+def fit_reference(record: Record, settings: Mapping[str, Any], seed: int) -> AutoReference:
+    inputs, readings, notes = choose_inputs(record)
+    fit = learn(Basis.for_readings(inputs, readings), readings, record.loads, settings, uneven=False)
+    response, rate = fit.response(seed)
+    blocks = list(fit.forward_errors())
+    times = np.concatenate([fit.problem.times[rows] for rows, _, _ in blocks])
+    errors = np.concatenate([block[1] for block in blocks])
+    expected = np.concatenate([block[2] for block in blocks])
+    stretch = max(float(np.quantile(np.abs(errors) / expected, COVERAGE)) / BAND_SIGMAS, 1.0)
+    parts = _parts(response, record.loads, fit.problem.times)
+    stakes = _EXTRAPOLATION_DOUBT * np.array([parts[_PART_OF_LOAD[name]].std() for name in inputs.constants])
+    scores = {"rmse": float(np.sqrt(np.mean(errors**2)))}
+    summary = Summary("auto", tuple(inputs.constants), fit.settings, scores, notes + fit.notes)
+    return AutoReference(
+        summary, Series(times, errors), (rate[0], stretch * rate[1]), response, stretch, stakes
+    )
+
+
+def _parts(response: Response, loads: Loads, times: Floats) -> dict[str, Floats]:
+    effects, start = {}, 0
+    for name, columns in response.basis.groups(response.basis.inputs.at(loads, times), times).items():
+        effects[name] = columns @ response.weights[start : (start := start + columns.shape[1])]
+    zero = np.zeros(len(times))
+    parts = {part: sum((effects.get(name, zero) for name in names), zero) for part, names in PARTS.items()}
+    return {**parts, "irreversible": effects["constant"] + response.irreversible(times)}

@@ -1,0 +1,51 @@
+"""How an instrument answers to its loads, as learned: weights on a basis, and how sure they are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.auto.basis import Basis
+from models.auto.noise import Noise
+from models.record import Floats, Series
+from models.storage import storable
+
+_TREND_SPANS = 3
+"""A trend is followed for at most this many times the period that it was seen in."""
+
+
+@storable("auto.response")
+@dataclass(frozen=True, eq=False)
+class Response:
+    """A reading is `design @ weights + history(time) + rate * age`, plus noise.
+
+    The age counts from the end of the period learned from, where `history` reaches zero.
+    """
+
+    basis: Basis
+    weights: Floats
+    history: Series
+    rate: float
+    doubts: NDArray[np.float32]
+    """Draws of the errors of `weights` and, in the last row, of `rate` a span; in units of `sigma`."""
+    sigma: float
+    """The standard deviation of the white noise."""
+    noise: Noise
+    walk: float
+    """The variance that the irreversible part gains in a second, in units of the white variance."""
+
+    def irreversible(self, times: Floats) -> Floats:
+        """Without the constant, which is the first weight."""
+        start, end = self.history.times[0], self.history.times[-1]
+        followed = np.minimum(self.age(times), _TREND_SPANS * (end - start))
+        return np.asarray(np.interp(times, self.history.times, self.history.values) + self.rate * followed)
+
+    def age(self, times: Floats) -> Floats:
+        return np.asarray(np.maximum(times - self.history.times[-1], 0))
+
+    def predict(self, values: Floats, times: Floats) -> tuple[Floats, Floats]:
+        """From the inputs' `values`: predictions, and rows whose products are their errors' covariances."""
+        design = self.basis.design(values, times)
+        spans = self.age(times) / (self.history.times[-1] - self.history.times[0])
+        doubts = design @ self.doubts[:-1] + spans[:, None] * self.doubts[-1]
+        return design @ self.weights + self.irreversible(times), doubts
