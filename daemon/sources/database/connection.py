@@ -10,6 +10,7 @@ import os
 import socket
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -48,20 +49,18 @@ class Database:
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
         engine = self._engine = self._engine or self._create_engine()
-        key = "url"
-        expired = self._step.expired = threading.Event()
+        key, deadline = "url", time.monotonic() + self._settings.timeout
         try:
             with ExitStack() as self._step.cleanup, engine.connect() as connection:
                 _restrict(connection, self._settings.timeout)
                 key = "table" if self._settings.table else "query"
                 yield connection
-        except (sa.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
-            said = " ".join(str(getattr(error, "orig", error)).partition("\nLINE ")[0].split())
-            if expired.is_set() or any(sign in said for sign in ("timeout", "timed out", "time exceeded")):
-                key, said = "timeout", f"no answer within {self._settings.timeout:g} s ({said})"
-            for secret in filter(None, (engine.url.password, engine.url.query.get("password"))):
-                said = said.replace(str(secret), "***")
-            raise self.error(key, said) from None
+        except SourceError:
+            raise
+        except Exception as error:  # Drivers raise errors of any kind over the options in a URL.
+            if time.monotonic() >= deadline:
+                raise self.error("timeout", f"no answer within {self._settings.timeout:g} s") from None
+            raise self.error(key, _explain(error, engine.url)) from None
 
     def close(self) -> None:
         if self._engine is not None:
@@ -92,7 +91,10 @@ class Database:
         if module == "sqlite3":
             path = Path(url.database or "")
             return sa.create_engine("sqlite://", creator=lambda: self._sqlite(path), poolclass=sa.NullPool)
-        engine = sa.create_engine(url, poolclass=sa.NullPool)
+        try:
+            engine = sa.create_engine(url, poolclass=sa.NullPool)
+        except (sa.exc.SQLAlchemyError, TypeError, ValueError) as error:
+            raise self.error("url", _explain(error, url)) from None
         opener = self._postgresql if module == "psycopg" else self._mysql
         sa.event.listen(engine, "do_connect", lambda _dialect, _record, _args, options: opener(options))
         return engine
@@ -136,13 +138,12 @@ class Database:
         times = (FIELD_TYPE.DATE, FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP)
         conversions = {kind: way for kind, way in pymysql.converters.conversions.items() if kind not in times}
         timeouts = dict.fromkeys(("connect_timeout", "read_timeout", "write_timeout"), self._settings.timeout)
-        return pymysql.connect(**{**options, **timeouts, "conv": conversions})
+        # Left as text, the password would be sent as Latin-1. The servers' own clients send UTF-8.
+        password = options.pop("password", "").encode()
+        return pymysql.connect(**{**options, **timeouts, "conv": conversions, "password": password})
 
     def _at_timeout(self, cut_off: Callable[[], None]) -> None:
-        expired = self._step.expired
-
         def expire() -> None:
-            expired.set()
             with suppress(OSError, sqlite3.ProgrammingError):  # It closed at this very moment.
                 cut_off()
 
@@ -150,6 +151,14 @@ class Database:
         timer.daemon = True
         timer.start()
         self._step.cleanup.callback(timer.cancel)
+
+
+def _explain(error: Exception, url: sa.URL) -> str:
+    """The driver's words on one line, without our SQL or the password."""
+    said = " ".join(str(getattr(error, "orig", error)).partition("\nLINE ")[0].split())
+    for secret in filter(None, (url.password, url.query.get("password"))):
+        said = said.replace(str(secret), "***")
+    return said
 
 
 def _restrict(connection: sa.Connection, timeout: float) -> None:

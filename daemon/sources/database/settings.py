@@ -39,7 +39,7 @@ class DatabaseSettings(Settings):
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     time_format: str | None = None
     decimal: Literal[".", ","] = "."
-    timeout: Duration = 30.0
+    timeout: Duration = Field(default=30.0, le=DAY)
     overlap: Duration = 7 * DAY
 
     @field_validator("timezone")

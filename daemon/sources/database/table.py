@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
@@ -81,7 +82,7 @@ class Table:
     def nth_time(self, where: Condition, count: int) -> Key | None:
         """The time of the `count`th row in the column's order, or None if there are fewer."""
         cells = self._fetch(sa.select(self.time).where(where).order_by(self.time).limit(1).offset(count - 1))
-        return as_key(cells[0, 0]) if len(cells) else None
+        return _as_key(cells[0, 0]) if len(cells) else None
 
     def time_counts(self) -> Cells:
         """Each distinct cell of the time column, and how many rows have it."""
@@ -93,11 +94,11 @@ class Table:
     def rows(self, where: Condition, limit: int | None = None) -> Cells:
         cells = self._fetch(sa.select(*self._columns).where(where).order_by(*self._arrival).limit(limit))
         for i in self._singles:
-            held = np.not_equal(cells[:, i], None)
+            held = pd.notna(cells[:, i])
             cells[held, i] = cells[held, i].astype(np.float32).astype(str).astype(float)
         return cells
 
-    def _fetch(self, select: sa.Select[Any]) -> Cells:
+    def _fetch(self, select: "sa.Select[*tuple[Any, ...]]") -> Cells:
         statement = select.select_from(self._relation)
         with self._database.connect() as connection, connection.execute(statement) as result:
             rows = result.cursor.fetchall()  # The driver's own tuples: wrapping them doubles the time.
@@ -105,7 +106,7 @@ class Table:
         return np.fromiter(chain.from_iterable(rows), object, len(rows) * width).reshape(-1, width)
 
 
-def as_key(cell: object) -> Key | None:
+def _as_key(cell: object) -> Key | None:
     if isinstance(cell, Decimal):
         return str(cell)
     return cell if isinstance(cell, str | int | float) else None

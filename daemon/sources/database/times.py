@@ -94,12 +94,14 @@ class TimeColumn:
         if self.order is not None and self.order != "unknown":
             return self.order, everything
         clear = self._same_in_any_order(distinct)
-        if not clear.all() and self.order is None:
-            self.order = self._order_of_whole_column()
-            return self._date_order(distinct)
-        return "ymd", clear
+        if clear.all() or self.order == "unknown":
+            return "ymd", clear
+        orders = self._orders_of_whole_column()
+        if len(orders) <= 1:  # Several fit while every date is like 01/01/2020: the next row will tell.
+            self.order = orders[0] if orders else "unknown"
+        return (orders[0], everything) if orders else ("ymd", clear)
 
-    def _order_of_whole_column(self) -> DateOrder | Literal["unknown"]:
+    def _orders_of_whole_column(self) -> list[DateOrder]:
         """A page cannot settle this: sorted as text, it may hold nothing but the first of each month."""
         distinct = self._table.time_counts()[:, 0]
         try:
@@ -107,9 +109,10 @@ class TimeColumn:
         except UserError:
             # A few doubtful rows among plain ones are set aside, and must not stop the rest.
             if self._same_in_any_order(distinct).mean() >= 0.5:
-                return "unknown"
+                return []
             raise
-        return max(_ORDERS, key=lambda order: (self._parse(distinct, "UTC", order) == settled).sum())
+        fits = {order: (self._parse(distinct, "UTC", order) == settled).sum() for order in _ORDERS}
+        return [order for order in _ORDERS if fits[order] == max(fits.values())]
 
     def _same_in_any_order(self, distinct: Cells) -> NDArray[np.bool_]:
         first, *others = (np.nan_to_num(self._parse(distinct, "UTC", order)) for order in _ORDERS)

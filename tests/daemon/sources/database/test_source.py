@@ -1,3 +1,4 @@
+import sqlite3
 from datetime import UTC, datetime, timedelta, timezone
 from itertools import islice
 from zoneinfo import ZoneInfo
@@ -187,6 +188,21 @@ def test_doubtful_dates_are_refused_until_date_order_settles_them(site_database)
 
 
 @only_sqlite
+def test_the_first_of_january_settles_no_date_order(site_database):
+    site_database.create()
+    site_database.add(("01/01/2027", "A", 1))
+    reader = site_database.reader()
+    reader.poll()
+    site_database.add(("01/02/2027", "A", 2), ("01/13/2027", "A", 13))
+    reader.poll()
+    assert {written(time, "%b %d"): value for (_, time), value in reader.values.items()} == {
+        "Jan 01": 1,
+        "Jan 02": 2,
+        "Jan 13": 13,
+    }
+
+
+@only_sqlite
 def test_a_doubtful_date_among_plain_ones_is_set_aside(site_database):
     site_database.create()
     site_database.add(*daily(3), ("03/04/2020", "A", -1))
@@ -232,8 +248,6 @@ def test_another_table_is_read_from_its_start(site_database):
 @only_sqlite
 @pytest.mark.parametrize("spelling", ["native", "epoch"])
 def test_a_poll_does_no_more_work_with_ten_times_the_history(site_database, monkeypatch, spelling):
-    import sqlite3
-
     steps, connect = [], sqlite3.connect
 
     def counting(*arguments, **options):
