@@ -1,0 +1,78 @@
+"""An incident, and a change to one."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from alerts.findings import Finding
+from alerts.levels import Level
+from alerts.settings import Category
+
+Topic = Literal["readings", "group", "condition"]
+"""What drives an incident: one instrument's readings, its group's incidents, or a standing condition."""
+ChangeType = Literal[
+    "opened", "escalated", "updated", "reminder", "resolved", "acknowledged", "commented", "shelved"
+]
+
+
+@dataclass(frozen=True)
+class Incident:
+    category: Category
+    topic: Topic
+    subject: str
+    level: Level
+    since: float
+    """When the trouble began, by the readings' own times."""
+    members: dict[str, tuple[Finding, ...]]
+    """What stands against each instrument, load or source that it covers."""
+    raised_at: float
+    """When it opened or last rose, by our clock."""
+    told_at: float
+    group: str | None = None
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The reading that last changed it, with what was expected and the model and limits then in force."""
+    counted_through: float = -1e18
+    """The newest reading that has counted towards confirming or clearing it."""
+    confirmed: bool = False
+    calm: int = 0
+    """Readings in a row below its level."""
+    latched: bool = False
+    gauge_lost: bool = False
+    acknowledged: bool = False
+    shelved_until: float | None = None
+    closed: float | None = None
+    lingering: bool = False
+    """Closed by a person while its condition still stood. It keeps the condition from opening another."""
+    id: int | None = None
+
+    @property
+    def findings(self) -> list[Finding]:
+        return sorted((f for found in self.members.values() for f in found), key=lambda f: -f.level)
+
+    @property
+    def rules(self) -> list[str]:
+        return list(dict.fromkeys(finding.rule for finding in self.findings))
+
+    def is_shelved(self, now: float) -> bool:
+        return self.shelved_until is not None and now < self.shelved_until
+
+    def raised_to(self, level: Level, now: float) -> "Incident":
+        """A higher level is news to everyone, whatever they had said of the lower one."""
+        return replace(self, level=level, raised_at=now, told_at=now, acknowledged=False, shelved_until=None)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One line in an incident's timeline, and unless it is quiet, a notice."""
+
+    type: ChangeType
+    incident: Incident
+    """As it stands after the change."""
+    previous_level: Level = Level.NORMAL
+    cause: str = ""
+    note: str = ""
+    late: bool = False
+    quiet: bool = False
+    who: str = ""
+
+    def noting(self, cause: str, note: str) -> "Change":
+        return replace(self, cause=self.cause or cause, note=f"{self.note} {note}".strip())

@@ -1,0 +1,30 @@
+"""Which channels hear of an incident."""
+
+from alerts.channels.interface import ChannelSettings
+from alerts.incidents.incident import Change, Incident
+from alerts.incidents.people import awaits_answer
+from alerts.levels import Level
+
+
+def concerns(channel: ChannelSettings, incident: Incident) -> bool:
+    """What belongs to no group, such as a dead source or a missing load, may blind any group."""
+    site_wide = incident.group is None and incident.topic == "condition"
+    return (
+        incident.level >= Level.named(channel.min_level)
+        and incident.category in channel.categories
+        and (not channel.groups or incident.group in channel.groups or site_wide)
+    )
+
+
+def hears(channel: ChannelSettings, change: Change, was_told: bool) -> bool:
+    """Whoever has heard of an incident hears the rest of it, and nobody gets an all-clear out of nowhere."""
+    if change.quiet:
+        return False
+    return was_told or (
+        change.type != "resolved" and channel.after is None and concerns(channel, change.incident)
+    )
+
+
+def is_next_contact(channel: ChannelSettings, incident: Incident, now: float) -> bool:
+    waited = channel.after is not None and abs(now - incident.raised_at) >= channel.after
+    return waited and concerns(channel, incident) and awaits_answer(incident, now)

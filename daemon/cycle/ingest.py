@@ -1,0 +1,140 @@
+"""From a source into the store."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection
+
+from daemon.config.roster import planned_series
+from daemon.config.schema import Config, SourceSettings
+from daemon.config.secrets import mask
+from daemon.errors import UserError
+from daemon.sources.database.source import DatabaseSource
+from daemon.sources.files.folder import FolderSource
+from daemon.sources.files.settings import FolderSettings
+from daemon.sources.interface import Batch, Reject, Source
+from daemon.store.database import Store, StoreError
+from daemon.store.jobs import Job, get_job, put_job
+from daemon.store.readings import Tally, put_rows
+from daemon.store.rejects import put_rejects
+from models.durations import DAY, YEAR
+
+FURTHEST_AHEAD = DAY
+_FURTHEST_PLAN = 5 * YEAR
+_EARLIEST = -70 * YEAR
+_ROWS_A_TRANSACTION = 200_000
+
+
+def open_source(settings: SourceSettings, timezone: str) -> Source:
+    if isinstance(settings, FolderSettings):
+        return FolderSource(settings, timezone)
+    return DatabaseSource(settings, timezone)
+
+
+def set_aside_misdated(batch: Batch, config: Config, now: float) -> Batch:
+    rows = batch.rows
+    misdated = (rows["time"] > now + FURTHEST_AHEAD) | (rows["time"] < _EARLIEST)
+    if not misdated.any():
+        return batch
+    misdated &= ~(
+        rows["instrument"].isin(planned_series(config)) & rows["time"].between(now, now + _FURTHEST_PLAN)
+    )
+    rejects = [
+        Reject(
+            f"{name} at {np.datetime64(int(time), 's')}Z",
+            f"{value}",
+            "it is dated more than a day ahead of our clock" if time > now else "it is dated before 1900",
+        )
+        for name, time, value in rows.loc[misdated, ["instrument", "time", "value"]].itertuples(index=False)
+    ]
+    return replace(batch, rows=rows[~misdated], rejects=[*batch.rejects, *rejects])
+
+
+def store_batch(
+    store: Store,
+    batch: Batch,
+    source: str,
+    now: float,
+    along_with: Callable[[Connection], None] | None = None,
+) -> Tally:
+    """Write a batch in short transactions. `along_with` commits with the last one."""
+    rows, tally = batch.rows, Tally()
+    if len(rows) > _ROWS_A_TRANSACTION:
+        # Or a repeated row on the far side of a cut would count as a correction at every import.
+        rows = rows.drop_duplicates(["instrument", "time"], keep="last")
+    starts = range(0, max(len(rows), 1), _ROWS_A_TRANSACTION)
+    for start in starts:
+        with store.write() as connection:
+            tally += put_rows(connection, rows.iloc[start : start + _ROWS_A_TRANSACTION], source, now)
+            if start == starts[-1]:
+                put_rejects(connection, batch.rejects, source, now)
+                if along_with:
+                    along_with(connection)
+    return tally
+
+
+class Poller:
+    """Reads one source. Its cursor commits with the rows that it follows."""
+
+    def __init__(
+        self, settings: SourceSettings, config: Config, store: Store, clock: Callable[[], float]
+    ) -> None:
+        self.name = settings.name
+        self._source = open_source(settings, config.site.timezone)
+        self._config, self._store, self._clock = config, store, clock
+        self._last_poll = np.empty(0, dtype=np.uint64)
+
+    def poll(self, stopping: Callable[[], bool] = bool) -> Job:
+        """Gives the job as it now stands: failed, if the source could not be read."""
+        return self._read("poll", stopping)
+
+    def sweep_if_due(self, stopping: Callable[[], bool] = bool, every: float | None = None) -> None:
+        with self._store.read() as connection:
+            job = get_job(connection, "sweep", self.name)
+        if job.is_due(self._config.schedule.sweep if every is None else every, self._clock()):
+            self._read("sweep", stopping)
+
+    def close(self) -> None:
+        self._source.close()
+
+    def _read(self, kind: str, stopping: Callable[[], bool]) -> Job:
+        with self._store.read() as connection:
+            cursor = get_job(connection, "poll", self.name).state
+        seen, error = [], None
+        try:
+            for batch in self._batches(kind, dict(cursor)):
+                cursor = cursor | batch.cursor
+                if kind == "poll":
+                    batch, hashes = self._without_repeats(batch)
+                    seen = [*seen[-3:], hashes]
+
+                def move_cursor(connection: Connection, cursor: dict[str, object] = cursor) -> None:
+                    put_job(connection, replace(get_job(connection, "poll", self.name), state=cursor))
+
+                store_batch(self._store, batch, self.name, self._clock(), move_cursor)
+                if stopping():
+                    return Job(kind, self.name)
+        except StoreError:
+            raise
+        except Exception as failure:  # whatever a driver throws, the other sources and the rules go on
+            error = mask(str(failure) if isinstance(failure, UserError) else repr(failure))
+        if kind == "poll":
+            self._last_poll = np.concatenate(seen) if seen and not error else self._last_poll[:0]
+        with self._store.write() as connection:
+            job = get_job(connection, kind, self.name)
+            job = job.failed(error, self._clock()) if error else job.succeeded(self._clock())
+            put_job(connection, job)
+        return job
+
+    def _batches(self, kind: str, cursor: dict[str, object]) -> Iterator[Batch]:
+        read = self._source.poll if kind == "poll" else self._source.sweep
+        for batch in read(cursor, self._clock()):
+            yield set_aside_misdated(batch, self._config, self._clock())
+
+    def _without_repeats(self, batch: Batch) -> tuple[Batch, np.ndarray]:
+        """Most of an overlap is as it was a poll ago, and need not be compared with the store."""
+        rows = batch.rows.drop_duplicates(["instrument", "time"], keep="last")
+        hashes = pd.util.hash_pandas_object(rows, index=False)
+        return replace(batch, rows=rows[~hashes.isin(self._last_poll)]), hashes.to_numpy()

@@ -1,0 +1,53 @@
+"""An instrument's record and models, from the store."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection
+
+from daemon.config.instruments import Gauge, Instrument, LoadChoice
+from daemon.cycle.validate import readings_of
+from daemon.declarations import Declaration
+from daemon.store.models import model_data
+from daemon.store.readings import rows_of
+from daemon.store.series import all_declarations, series_id
+from models.catalogue import load_fitted
+from models.record import Loads, Record, Series
+
+Declarations = Mapping[str, Sequence[Declaration]]
+
+
+def stored_record(connection: Connection, instrument: Instrument, since: float = -math.inf) -> Record:
+    """The readings from `since` on, with the whole of their loads."""
+    declared = all_declarations(connection)
+    readings = stored_series(connection, instrument, declared, since)
+    return Record(readings, stored_loads(connection, instrument.loads, declared), instrument.structure)
+
+
+def stored_series(
+    connection: Connection, gauge: Gauge, declared: Declarations, since: float = -math.inf
+) -> Series:
+    number = series_id(connection, gauge.id)
+    if number is None:
+        return Series()
+    return readings_of(rows_of(connection, number, since), gauge, declared.get(gauge.id, ()))
+
+
+def stored_loads(
+    connection: Connection, choice: LoadChoice, declared: Declarations, since: float = -math.inf
+) -> Loads:
+    measured: dict[str, Any] = {}
+    planned: dict[str, Any] = {}
+    for role, load in choice.named().items():
+        measured[role] = stored_series(connection, load, declared, since)
+        if load.planned:
+            planned[role] = stored_series(connection, Gauge(id=load.planned), declared, since)
+    return Loads(**measured, planned=Loads(**planned) if planned else None)
+
+
+def stored_model(connection: Connection, number: int) -> Any:
+    """A baseline or a lookout. Raises `UnreadableModelError`."""
+    import alerts.rules.assess  # noqa: F401  (it tells storage of both classes)
+
+    return load_fitted(model_data(connection, number))

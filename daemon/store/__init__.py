@@ -1,0 +1,1 @@
+"""Our own database. Nothing in it is erased, and a writer holds it only for a moment."""

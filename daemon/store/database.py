@@ -1,0 +1,136 @@
+"""Connections to the store: any number of readers, and one writer at a time."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, Table, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from daemon.config.schema import Config
+from daemon.errors import UserError
+
+WAIT_FOR_WRITER = 10
+"""Seconds. Whatever fails for this reason is tried again at the next poll."""
+_WRITER_LOCK = 0x63770001
+
+
+class StoreError(UserError):
+    """The store cannot be reached or written just now."""
+
+
+class Store:
+    def __init__(self, url: str) -> None:
+        try:
+            self.url = make_url(url)
+        except (ArgumentError, ValueError):
+            raise UserError('store.url: not a database URL such as "sqlite:///crestwatch.db"') from None
+        self._one_writer = threading.Lock()
+        self.path: Path | None = None
+        if self.url.get_backend_name() == "sqlite" and self.url.database not in (None, "", ":memory:"):
+            self.path = Path(str(self.url.database))
+            self.engine = create_engine(self.url, connect_args={"timeout": WAIT_FOR_WRITER}, max_overflow=-1)
+            event.listen(self.engine, "connect", _prepare_sqlite)
+        elif self.url.get_backend_name() in ("postgresql", "postgres"):
+            # The keepalives end, within a minute, a wait on a server that has vanished.
+            options = {
+                "connect_timeout": 10,
+                "keepalives_idle": 20,
+                "keepalives_interval": 10,
+                "keepalives_count": 3,
+            }
+            try:
+                self.engine = create_engine(
+                    self.url.set(drivername="postgresql+psycopg"),
+                    connect_args=options | {"tcp_user_timeout": 60_000},
+                    pool_pre_ping=True,
+                    max_overflow=-1,
+                )
+            except ImportError:
+                raise UserError("store.url: PostgreSQL needs crestwatch's `postgresql` extra") from None
+        else:
+            raise UserError("store.url: the store must be an SQLite file or a PostgreSQL database")
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """Every query in the block sees the store as it was at one moment."""
+        with self._errors_named(), self.engine.connect() as connection:
+            begin = "BEGIN" if self.path else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+            connection.exec_driver_sql(begin)
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """The lock comes first, so that what the block reads still holds when it commits."""
+        with self._errors_named(), self._one_writer, self.engine.begin() as connection:
+            if self.path:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{WAIT_FOR_WRITER}s'")
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})")
+            yield connection
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _errors_named(self) -> Iterator[None]:
+        try:
+            yield
+        except (DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
+            cause = " ".join(str(getattr(error, "orig", error)).split())
+            raise StoreError(f"the store ({self.path or self.url.host or 'PostgreSQL'}): {cause}") from error
+
+
+@contextmanager
+def open_store(config: Config, *, create: bool = False) -> Iterator[Store]:
+    from daemon.store.upgrade import bring_up_to_date
+
+    store = Store(config.store.url.get_secret_value())
+    try:
+        bring_up_to_date(store, create=create)
+        yield store
+    finally:
+        store.close()
+
+
+def insert_many(connection: Connection, table: Table, columns: Sequence[str], rows: Any) -> None:
+    """Bulk rows go straight to the driver, which is several times faster than a dict for each."""
+    names = ", ".join(f'"{column}"' for column in columns)
+    cursor: Any = connection.connection.cursor()
+    if connection.dialect.name == "sqlite":
+        cursor.executemany(
+            f"INSERT INTO {table.name} ({names}) VALUES ({', '.join('?' * len(columns))})", rows
+        )
+    else:
+        with cursor.copy(f"COPY {table.name} ({names}) FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+
+
+def fetch_many(connection: Connection, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+    """The reading twin of `insert_many`. Parameters are marked with `?`."""
+    cursor = connection.connection.cursor()
+    cursor.execute(sql if connection.dialect.name == "sqlite" else sql.replace("?", "%s"), parameters)
+    return list(cursor.fetchall())
+
+
+def upsert(connection: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+    from sqlalchemy.dialects import postgresql, sqlite
+
+    if rows:
+        statement = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
+        changed = {
+            name: statement.excluded[name] for name in rows[0] if name not in table.primary_key.columns
+        }
+        connection.execute(
+            statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changed), rows
+        )
+
+
+def _prepare_sqlite(connection: Any, _: object) -> None:
+    connection.isolation_level = None  # we say BEGIN ourselves
+    connection.execute("PRAGMA synchronous = FULL")  # NORMAL can lose commits when the power fails
+    connection.execute("PRAGMA foreign_keys = ON")

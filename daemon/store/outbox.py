@@ -1,0 +1,91 @@
+"""Notices on their way out: a row for each channel and recipient, marked only after it is sent."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, func, insert, select, update
+
+from alerts.channels.interface import ChannelSettings
+from alerts.notice import Notice
+from daemon.store.schema import incidents, outbox
+
+_UNSENT = outbox.c.sent_at.is_(None)
+
+
+@dataclass(frozen=True)
+class Backlog:
+    channel: str
+    waiting: int
+    oldest: float
+    error: str | None
+
+
+def new_message_id() -> str:
+    return f"msg_{uuid.uuid4().hex}"
+
+
+def enqueue(connection: Connection, channel: ChannelSettings, notice: Notice, now: float) -> None:
+    row = {
+        "message_id": new_message_id(),
+        "channel": channel.name,
+        "incident_id": notice["data"].get("incident"),
+        "notice": notice,
+        "queued_at": now,
+        "tries": 0,
+        "next_try": now,
+    }
+    connection.execute(insert(outbox), [row | {"recipient": recipient} for recipient in channel.recipients()])
+
+
+def channels_told(connection: Connection, incident: int | None) -> set[str]:
+    return set(
+        connection.scalars(select(outbox.c.channel).where(outbox.c.incident_id == incident).distinct())
+    )
+
+
+def waiting_lanes(connection: Connection) -> list[tuple[str, str]]:
+    """Each channel and recipient that has something unsent."""
+    query = select(outbox.c.channel, outbox.c.recipient).where(_UNSENT).distinct()
+    return [(channel, recipient) for channel, recipient in connection.execute(query)]
+
+
+def unsent(connection: Connection, channel: str, recipient: str) -> Sequence[Row[Any]]:
+    query = select(outbox).where(_UNSENT, outbox.c.channel == channel, outbox.c.recipient == recipient)
+    return connection.execute(query.order_by(outbox.c.id)).all()
+
+
+def mark_sent(connection: Connection, row: int, now: float) -> None:
+    connection.execute(update(outbox).where(outbox.c.id == row).values(sent_at=now, error=None))
+
+
+def mark_failed(connection: Connection, row: int, error: str, next_try: float) -> None:
+    values = {"tries": outbox.c.tries + 1, "error": error, "next_try": next_try}
+    connection.execute(update(outbox).where(outbox.c.id == row).values(values))
+
+
+def send_again(connection: Connection, channel: str, sent_before: float) -> None:
+    """Queue the latest notice of each open incident once more, for a receiver that forgets."""
+    latest = (
+        select(func.max(outbox.c.id))
+        .join(incidents)
+        .where(outbox.c.channel == channel, incidents.c.live, incidents.c.closed_at.is_(None))
+        .group_by(outbox.c.incident_id)
+    )
+    stale = update(outbox).where(outbox.c.id.in_(latest), outbox.c.sent_at < sent_before)
+    connection.execute(stale.values(sent_at=None, tries=0, queued_at=sent_before))
+
+
+def backlogs(connection: Connection) -> list[Backlog]:
+    columns = outbox.c.channel, func.count(), func.min(outbox.c.queued_at), func.max(outbox.c.error)
+    return [
+        Backlog(*row)
+        for row in connection.execute(select(*columns).where(_UNSENT).group_by(outbox.c.channel))
+    ]
+
+
+def deliveries_of(connection: Connection, incident: int) -> Sequence[Row[Any]]:
+    return connection.execute(
+        select(outbox).where(outbox.c.incident_id == incident).order_by(outbox.c.id)
+    ).all()
