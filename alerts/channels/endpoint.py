@@ -61,7 +61,7 @@ class Endpoint:
         except httpx.NetworkError as error:
             cause = f"cannot reach {receiver}: {error}"
         except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:
-            # These quote what was sent or received, which may be a token. A SOCKS proxy gives the ImportError.
+            # These quote what was sent or received, maybe a token. ImportError is a SOCKS proxy's.
             cause = f"the request to {receiver} failed ({type(error).__name__})"
         raise DeliveryError(cause)
 

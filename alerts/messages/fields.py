@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from alerts.notice import NoticeData
@@ -62,6 +62,10 @@ def figure(value: float, band: float | None = None) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def moment(time: str) -> str:
-    """An ISO 8601 time as "2027-01-04 09:30 UTC+01:00", which reads the same in every language."""
-    return f"{datetime.fromisoformat(time):%Y-%m-%d %H:%M %Z}".strip()
+def moment(time: str | float, like: str | None = None) -> str:
+    """As "2027-01-04 09:30 UTC+01:00". An instant in seconds takes its offset from the ISO time `like`."""
+    if isinstance(time, str):
+        when = datetime.fromisoformat(time)
+    else:
+        when = datetime.fromtimestamp(time, datetime.fromisoformat(like).tzinfo if like else UTC)
+    return f"{when:%Y-%m-%d %H:%M %Z}".strip()

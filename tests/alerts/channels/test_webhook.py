@@ -1,5 +1,7 @@
 import base64
 import logging
+import socket
+import threading
 import time
 from email.utils import formatdate
 
@@ -100,6 +102,24 @@ def test_a_receiver_that_trickles_is_cut_off_at_the_deadline(webhook_receiver):
     webhook_receiver.trickle = True
     assert "did not answer within 0.5 s" in str(failure(hook(webhook_receiver, timeout="500ms")))
     assert webhook_receiver.hung_up.wait(10)
+
+
+def test_a_hung_name_lookup_fails_on_time_and_sends_nothing_afterwards(webhook_receiver, monkeypatch):
+    look_up, senders = socket.getaddrinfo, []
+    asked, answered = threading.Event(), threading.Event()
+
+    def hung(*arguments):
+        senders.append(threading.current_thread())
+        asked.set()
+        answered.wait(30)
+        return look_up(*arguments)
+
+    monkeypatch.setattr(socket, "getaddrinfo", hung)
+    assert "did not answer" in str(failure(hook(webhook_receiver, timeout="300ms")))
+    answered.set()
+    assert asked.wait(10)
+    senders[0].join(10)
+    assert webhook_receiver.requests == []
 
 
 def test_an_accepted_notice_does_not_wait_for_the_answers_body(webhook_receiver):

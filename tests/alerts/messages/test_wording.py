@@ -78,12 +78,12 @@ def test_a_digest_with_no_incident_still_shows_what_was_not_assessed():
 @pytest.mark.parametrize("rule", RULES)
 def test_every_rule_has_a_chinese_name(rule):
     notice = notice_with(rules=[rule], reasons=[because(rule)])
-    assert rule not in Wording("zh").text(notice).replace("example", "")
+    assert rule not in Wording("zh").text(notice)
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_unknown_rules_causes_and_facts_still_read(language, caplog):
-    reasons = [because("uplift", limit=[1, 2], lead=None, novelty=3)]
+    reasons = [because("uplift", novelty=3), because("limit", limit=[1, 2], observed=None)]
     text = Wording(language).text(notice_with(rules=["uplift"], reasons=reasons, cause="novel"))
     assert "uplift" in text and "Why." in text and caplog.records == []
 
@@ -94,6 +94,13 @@ def test_chinese_gives_the_figures_and_keeps_the_english_sentence():
     assert "变化速率超限（橙色）：速率 7.25 mm/天，限值 5 mm/天\n  Why." in text
     # Another instrument may have another unit.
     assert "PZ-1 预测值将超限（橙色）：预测值 31，预见期 3 天" in text
+
+
+def test_chinese_dates_a_failure_by_the_sites_clock_and_never_leaves_a_reason_bare():
+    window = because("failure", failure_earliest=1804032000.0, failure_latest=1804118400.0)
+    short = Wording("zh").short(notice_with(reasons=[window, because("overdue")]))
+    assert "最早 2027-03-03 01:00 UTC+01:00，最晚 2027-03-04 01:00 UTC+01:00" in short
+    assert "数据逾期未报（橙色）：Why." in short
 
 
 def test_a_notice_about_a_thousand_instruments_stays_short_and_counts_the_rest():
