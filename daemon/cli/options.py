@@ -39,11 +39,20 @@ class FileOptions:
     separator: Annotated[str | None, Option(help="The character between cells.")] = None
     decimal: Annotated[str | None, Option(help='The decimal mark: "." or ",".')] = None
     date_order: Annotated[str | None, Option(help="dmy, mdy or ymd.")] = None
-    time_format: Annotated[str | None, Option(help="A strptime format for the times.")] = None
+    time_format: Annotated[str | None, Option(help="A strptime format, excel or epoch.")] = None
     sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None
+    time_column: Annotated[str | None, Option(help="The heading of the times.")] = None
+    instrument_column: Annotated[str | None, Option(help="The heading of a long table's names.")] = None
+    value_column: Annotated[str | None, Option(help="The heading of a long table's values.")] = None
+    missing: Annotated[list[float] | None, Option(help="A number that means no reading. May repeat.")] = None
+    prefix: Annotated[str | None, Option(help="Text to put before each instrument's name.")] = None
 
     def format_keys(self) -> dict[str, Any]:
-        return {key: value for key, value in dataclasses.asdict(self).items() if value is not None}
+        keys = {key: value for key, value in dataclasses.asdict(self).items() if value is not None}
+        columns = {
+            key.removesuffix("_column"): keys.pop(key) for key in list(keys) if key.endswith("_column")
+        }
+        return keys | {"columns": columns}
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ def _second_pass(clock: Floats, owners: NDArray[np.intp], repeated: NDArray[np.b
     gone_back = (shown < shown.groupby([owner, night]).cummax()).groupby([owner, night]).cummax()
     # Two rows that show the same time are one from each pass, in whatever order they come.
     twins = gone_back.groupby([owner, shown])
-    return rows[twins.transform("first").to_numpy(bool) ^ (twins.cumcount().to_numpy() % 2 == 1)]
+    return rows.compress(twins.transform("first").to_numpy(bool) ^ (twins.cumcount().to_numpy() % 2 == 1))
 
 
 def repeat_delays(times: Floats, timezone: str) -> Floats | None:

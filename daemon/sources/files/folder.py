@@ -21,7 +21,7 @@ from daemon.sources.files.table import QUOTED_LENGTH, FileBatch
 from daemon.sources.interface import Batch, Cursor, Reject, SourceError
 from models.durations import MINUTE
 
-SETTLE = 10 * MINUTE
+SETTLE = 5 * MINUTE
 """How long a file must rest before a last line with no line end is taken to be all there will be."""
 BATCH_ROWS = 20_000
 _CLOCK_SLACK = 5 * MINUTE
@@ -143,19 +143,16 @@ class FolderSource:
             after = replace(after, stamp="" if isinstance(error.__cause__, OSError) else stamp)
             return Batch(_NO_ROWS, [Reject(printable(name), "", str(error))]), after
 
-        rejects = batch.rejects
-        if not batch.unfinished:
-            after = replace(after, ends_lines=before.ends_lines or not batch.rows.empty)
-        elif not at_rest:
-            after = replace(after, holding_since=now)
-        elif before.ends_lines and not batch.rows.empty:
-            cut = Reject(
-                f"{printable(name)} last line", batch.unfinished[:QUOTED_LENGTH], "it has no line end"
-            )
-            rejects = [*rejects, cut]
-
         hashes = pd.util.hash_pandas_object(batch.rows, index=False).to_numpy()
         known = before.rows if _digest(hashes[: before.rows].tobytes()) == before.rows_digest else 0
+        # A file that has been replaced may come from another writer.
+        ends_lines = (before.ends_lines and known > 0) or not (batch.unfinished or batch.rows.empty)
+        rejects = batch.rejects
+        if batch.unfinished and not at_rest:
+            after = replace(after, holding_since=now)
+        elif batch.unfinished and ends_lines:
+            content = batch.unfinished[:QUOTED_LENGTH]
+            rejects = [*rejects, Reject(f"{printable(name)} last line", content, "it has no line end")]
         told = before.rejects if _digest_of(rejects[: before.rejects]) == before.rejects_digest else 0
         second_pass = before.second_pass if known else _is_second_pass(batch, latest, status.st_mtime)
         rows = batch.rows
@@ -170,6 +167,7 @@ class FolderSource:
             rows_digest=_digest(hashes.tobytes()),
             rejects=len(rejects),
             rejects_digest=_digest_of(rejects),
+            ends_lines=ends_lines,
             second_pass=second_pass,
         )
 

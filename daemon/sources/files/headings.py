@@ -30,6 +30,7 @@ _ZONE_LABEL = re.compile(r"\W*(?:time[ _]?zone|tz|时区)\b[\s:=：]*(.*)", re.I
 _OFFSET = re.compile(
     r"(?<![a-z])(?:utc|gmt)(?![a-z])\s*(?:([-+])\s*(\d\d?)(?:[:.]?(\d\d?))?)?", re.IGNORECASE
 )
+_CAMPBELL_PROCESSING = {"Avg", "Min", "Max", "Tot", "Std", "Med", "WVc", "TMn", "TMx", "SMM"}
 _LONGEST_HEADING = 300
 
 
@@ -44,10 +45,16 @@ def key(heading: str) -> str:
     return re.sub(r"[\W_]", "", split_unit(heading)[0]).casefold()
 
 
-def are_units(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell.strip("-")]
+def unit_after_number(cell: str) -> str:
+    unit = cell.lstrip("-+−0123456789.,'’ ")
+    return unit if any(map(str.isdigit, cell.removesuffix(unit))) and _UNIT.fullmatch(unit) else ""
+
+
+def describe_columns(cells: list[str]) -> bool:
+    """Whether a row gives units, or what a Campbell logger did to each column, or is only a ruled line."""
+    filled = [cell for cell in cells if cell.strip("-=")]
     units = [cell for cell in filled if _UNIT.fullmatch(cell) or (cell[0] in "([（" and cell[-1] in ")]）")]
-    return bool(units) and 2 * len(units) >= len(filled)
+    return 2 * len(units) >= len(filled) or ("Smp" in filled or set(filled) <= _CAMPBELL_PROCESSING)
 
 
 def find_heading(headings: list[str], wanted: str) -> int | None:

@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from daemon.errors import UserError
 from daemon.sources.cells import parse_times
+from daemon.sources.cells.spellings import DateOrder
 from daemon.sources.files import headings
 from daemon.sources.files.grid import Grid
 from daemon.sources.files.settings import FileFormat
@@ -17,11 +19,7 @@ _NUMBER = re.compile(r"[-+−]?\.?\d[\d.,'’ ]*(?:e[-+]?\d+)?", re.IGNORECASE)
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?(?:z|[-+]\d\d:?\d\d)?", re.IGNORECASE)
 
 
-class NoTable(UserError):
-    """Nothing in the grid looks like readings."""
-
-
-class NoRowsYet(NoTable):
+class NoRowsYet(UserError):
     """The file is empty or has headings only, as a logger's new file does."""
 
 
@@ -51,7 +49,7 @@ class Head:
         cells = pd.Series([_cell(row, at) for row in self._rows for at in range(shape[1])], dtype=object)
         is_number = np.array([bool(_NUMBER.fullmatch(cell)) for cell in cells], bool)
         is_time = np.zeros(len(cells), bool)
-        for order in ("dmy", "mdy", "ymd")[: 1 if format.time_format else 3]:
+        for order in get_args(DateOrder)[: 1 if format.time_format else 3]:
             times = parse_times(
                 cells[~is_time], timezone="UTC", date_order=order, time_format=format.time_format
             )
@@ -65,8 +63,15 @@ class Head:
         """A point for each row with a time and another cell, and one more if that is a number."""
         return int((self._is_data.sum(axis=0) + self._is_dated.sum(axis=0)).max(initial=0))
 
+    def has_readings(self) -> bool:
+        return bool(self._is_data.any())
+
     def layout(self) -> Layout:
-        marks = self._is_data if self._is_data.any() else self._is_time
+        marks = self._is_data
+        if not self.has_readings():
+            # Every gauge may have failed, but then the times run on to the end. A date in a title does not.
+            last = max((index for index, row in enumerate(self._rows) if row), default=0)
+            marks = self._is_dated & self._is_dated[last : last + 1]
         counts = marks.sum(axis=0)
         candidates = np.flatnonzero(2 * counts > counts.max(initial=0)).tolist()
         if not candidates:
@@ -87,31 +92,36 @@ class Head:
             row = self._rows[index]
             if self._is_time[index, time]:
                 break
-            if (self._is_toa5() and index < 4) or headings.are_units(_without(row, time)):
+            if self._describes_columns(index, time):
                 units = units or {at: cell.strip("()[]（）") for at, cell in enumerate(row)}
                 first_row = index + 1
         return Layout(names, units, time, clock, heading_row, first_row, self._rows[:first_row])
 
-    def _is_toa5(self) -> bool:
-        return bool(self._rows) and _cell(self._rows[0], 0).upper() == "TOA5"
+    def _describes_columns(self, index: int, time: int) -> bool:
+        row = self._rows[index]
+        # Campbell loggers write "TS" as the unit of TIMESTAMP, and take any text for the other units.
+        campbell = _cell(row, time) == "TS" and any(
+            _cell(above, time).upper() == "TIMESTAMP" for above in self._rows[:index]
+        )
+        return campbell or (len(row) > 1 and headings.describe_columns(_without(row, time)))
 
-    def _no_table(self) -> NoTable:
+    def _no_table(self) -> UserError:
         named = [
-            at for at, row in enumerate(self._rows) if any(map(headings.TIME.search, row[: self.COLUMNS]))
+            at
+            for at, row in enumerate(self._rows)
+            if row[:1] == ["TOA5"] or any(map(headings.TIME.search, row[: self.COLUMNS]))
         ]
-        below = self._rows[4 if self._is_toa5() else named[-1] + 1 if named else 0 :]
-        below = [row for row in below if row and not headings.are_units(row[1:])]
+        below = self._rows[named[-1] + 1 if named else 0 :]
+        below = [row for row in below if len(row) == 1 or not headings.describe_columns(row[1:])]
         if not below and len(self._grid) < self.ROWS:
             return NoRowsYet("it holds no readings")
         example = f" (one row begins {' '.join(below[-1])[:40]!r})" if below else ""
-        return NoTable(
+        return UserError(
             f"no column holds times{example}: say how they are written with time_format in the config, or "
             '--time-format: a pattern such as "%d.%m.%Y %H", "excel" for day numbers or "epoch" for seconds'
         )
 
     def _headings(self, first_data: int, time: int, width: int) -> tuple[int, list[str]]:
-        if self._is_toa5() and first_data > 1:
-            return 1, self._rows[1]
         ranked = []
         for index, row in enumerate(self._rows[:first_data]):
             if not row or self._is_time[index, time]:
@@ -130,7 +140,13 @@ class Head:
             numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in others)
             if len(row) > 1 and 2 * len(row) >= width and (named or 2 * numbers <= len(others)):
                 full = len(row) >= width
-                rank = not headings.are_units(others), as_written, full, named, named or len(set(others))
+                rank = (
+                    not self._describes_columns(index, time),
+                    as_written,
+                    full,
+                    named,
+                    named or len(set(others)),
+                )
                 ranked.append((rank, index, row))
         if not ranked:
             raise UserError(

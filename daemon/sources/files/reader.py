@@ -6,7 +6,7 @@ from pathlib import Path
 from daemon.errors import UserError
 from daemon.sources.files import limits
 from daemon.sources.files.delimited import read_delimited
-from daemon.sources.files.layout import Head, NoRowsYet, NoTable
+from daemon.sources.files.layout import Head
 from daemon.sources.files.settings import FileFormat
 from daemon.sources.files.table import FileBatch, Table
 from daemon.sources.files.workbook import is_workbook, read_workbook
@@ -48,21 +48,16 @@ def printable(name: str) -> str:
 
 def _read_sheet(data: bytes, format: FileFormat, site_timezone: str, file_name: str) -> FileBatch:
     grids = read_workbook(data, format.sheet)
-    layouts, failures = {}, []
-    for name, grid in grids.items():
-        try:
-            layouts[name] = Head(grid, format).layout()
-        except UserError as error:
-            failures.append(error)
-    if not layouts:
-        raise min(failures, key=lambda error: (isinstance(error, NoRowsYet), isinstance(error, NoTable)))
-    if len(layouts) > 1:
+    heads = {name: Head(grid, format) for name, grid in grids.items()}
+    tables = [name for name, head in heads.items() if head.has_readings()]
+    if len(tables) > 1:
         raise UserError(
-            f"several sheets hold readings ({', '.join(map(repr, layouts))}): "
+            f"several sheets hold readings ({', '.join(map(repr, tables))}): "
             "choose one with sheet in the config, or --sheet"
         )
-    [(name, layout)] = layouts.items()
-    batch = Table(grids[name], layout, format, site_timezone, f"{file_name} sheet {name} row").read(False)
+    name = tables[0] if tables else max(grids, key=lambda name: len(grids[name]))
+    place = f"{file_name} sheet {name} row"
+    batch = Table(grids[name], heads[name].layout(), format, site_timezone, place).read(False)
     if others := [repr(other) for other, grid in grids.items() if other != name and len(grid)]:
         batch.notes.append(f"Sheets left out, with no table found: {', '.join(others)}.")
     return batch

@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from daemon.errors import UserError
 from daemon.sources.cells import parse_values
 from daemon.sources.files import headings
-from daemon.sources.files.decimals import find_decimal
+from daemon.sources.files.decimals import Marks, find_marks
 from daemon.sources.files.grid import Cells, Grid, Rows, tidy
 from daemon.sources.files.layout import Layout, column_named
 from daemon.sources.files.settings import FileFormat
 
 _FAILED_GAUGE = re.compile(r"[-+]?(nan|inf)|err(or)?|#.*", re.IGNORECASE)
+_LETTER = re.compile(r"^[eE]|[^\W\deE]")  # but not the e of 1e5
+_NEARLY_A_NUMBER = re.compile(r"\W?\d[\d.,]* ?[^\d\s]{0,6}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ class Roles:
     """The column that names each row's instrument. A wide table has none."""
     series: list[Series]
     left_out: list[int]
-    decimal: str
+    decimal_comma: bool
 
 
 def find_roles(grid: Grid, rows: Rows, layout: Layout, format: FileFormat) -> Roles:
@@ -55,20 +57,26 @@ def find_roles(grid: Grid, rows: Rows, layout: Layout, format: FileFormat) -> Ro
     spare = [at for at in spare if at != instrument]
     if not values or (instrument is None and not format.columns.value):
         values = [at for at in spare if not headings.ROW_NUMBER.fullmatch(headings.key(names[at]))]
-    decimal, grouped = find_decimal((grid.column(at, rows) for at in values), format.decimal)
+    headed = zip(values, _names_and_units([names[at] for at in values]), strict=True)
+    columns = [(at, name, unit, *_without_unit(grid.column(at, rows))) for at, (name, unit) in headed]
+    marks = (
+        [Marks(format.decimal, True)] * len(columns) if format.decimal else find_marks(c[3] for c in columns)
+    )
     series = []
-    for at, (name, unit) in zip(values, _names_and_units([names[at] for at in values]), strict=True):
-        numbers, faults = _read_values(grid.column(at, rows), decimal, grouped, format.missing)
-        texts = set(faults) - {"no value"} if np.isnan(numbers).all() else set()
-        remarks = texts and not any(_FAILED_GAUGE.fullmatch(text[len("text '") : -1]) for text in texts)
-        if len(values) == 1 or not remarks:
-            series.append(Series(at, name, unit or layout.units.get(at, ""), numbers, faults))
+    for (at, name, unit, cells, unit_in_cells), mark in zip(columns, marks, strict=True):
+        numbers, faults = _read_values(cells, mark, format.missing)
+        if len(values) == 1 or not (np.isnan(numbers).all() and _are_remarks(cells)):
+            series.append(
+                Series(at, name, unit or unit_in_cells or layout.units.get(at, ""), numbers, faults)
+            )
     if not series:
         raise UserError(f"none of its columns holds numbers: {', '.join(map(repr, names[:20]))}")
     if twice := [name for name, count in Counter(one.name for one in series).items() if count > 1]:
         raise UserError(f"two columns have the heading {twice[0]!r}: rename one of them")
     used = {one.column for one in series}
-    return Roles(instrument, series, [at for at in spare if at not in used], decimal)
+    return Roles(
+        instrument, series, [at for at in spare if at not in used], any(mark.decimal == "," for mark in marks)
+    )
 
 
 def _instrument_column(
@@ -77,13 +85,9 @@ def _instrument_column(
     sample = rows[:: len(rows) // 500 + 1]
 
     def is_text(at: int) -> bool:
-        cells = map(tidy, grid.column(at, sample))
-        words = [
-            cell
-            for cell in cells
-            if re.search(r"[^\W\deE]|^[eE]", cell) and not _FAILED_GAUGE.fullmatch(cell)
-        ]
-        return len(words) > 0.8 * len(sample)
+        cells = [cell for cell in map(tidy, grid.column(at, sample)) if cell]
+        words = [cell for cell in cells if _LETTER.search(cell) and not _FAILED_GAUGE.fullmatch(cell)]
+        return len(words) > 0.5 * len(cells)
 
     def headed(pattern: re.Pattern[str]) -> list[int]:
         return [at for at in spare if pattern.fullmatch(headings.key(layout.headings[at]))]
@@ -116,13 +120,29 @@ def _names_and_units(names: list[str]) -> list[tuple[str, str]]:
     ]
 
 
+def _without_unit(cells: Cells) -> tuple[Cells, str]:
+    """Takes the unit off a column such as `12.5 mm`. A cell in any other unit stays as it is, a fault."""
+    unit = headings.unit_after_number(tidy(next((cell for cell in cells if cell != ""), "")))
+    if unit:
+        cells[:] = [cell.rstrip().removesuffix(unit) if isinstance(cell, str) else cell for cell in cells]
+    return cells, unit
+
+
+def _are_remarks(cells: Cells) -> bool:
+    """For a column without a number: words, rather than a dead gauge or numbers in an unknown style."""
+    texts = [text for text in map(tidy, pd.unique(cells)[:100]) if text]
+    return bool(texts) and not any(
+        _FAILED_GAUGE.fullmatch(text) or _NEARLY_A_NUMBER.fullmatch(text) for text in texts
+    )
+
+
 def _read_values(
-    cells: Cells, decimal: str, grouped: bool, missing: tuple[float, ...]
+    cells: Cells, marks: Marks, missing: tuple[float, ...]
 ) -> tuple[NDArray[np.float64], NDArray[np.object_]]:
     values, faults = np.full(len(cells), np.nan), np.empty(len(cells), dtype=object)
     filled = cells != ""
     values[filled], faults[filled] = parse_values(
-        pd.Series(cells[filled], dtype=object), decimal=decimal, grouped=grouped
+        pd.Series(cells[filled], dtype=object), decimal=marks.decimal, grouped=marks.grouped
     )
     empty = ~filled | np.isin(values, missing)
     values[empty], faults[empty] = np.nan, "no value"

@@ -62,8 +62,8 @@ class Table:
         time_heading = " ".join(
             [*layout.headings[layout.time : layout.time + 1], layout.units.get(layout.time, "")]
         )
-        self._zone = format.timezone or headings.stated_zone(layout.top[: layout.heading_row], time_heading)
-        self._zone = self._zone or site_timezone
+        preamble = layout.top[: layout.heading_row]
+        self._zone = format.timezone or headings.stated_zone(preamble, time_heading) or site_timezone
 
     def read(self, last_line_unfinished: bool) -> FileBatch:
         owner_codes, owners = self._owners()
@@ -215,7 +215,7 @@ class Table:
         shape = "A column for each instrument"
         if roles.instrument is not None:
             shape = f"Instruments named in {names[roles.instrument]!r}"
-        comma = "; decimal comma" if roles.decimal == "," else ""
+        comma = "; decimal comma" if roles.decimal_comma else ""
         notes = [f"{shape}; times with no zone taken as {self._zone}{comma}."]
         if roles.left_out:
             notes.append(f"Columns left out: {', '.join(repr(names[at]) for at in roles.left_out)}.")
