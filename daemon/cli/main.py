@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from daemon.cli import backtest, limits, replay
+from daemon.cli import backtest, export, importing, limits, replay
 from daemon.config.secrets import mask
 from daemon.errors import UserError
 
@@ -18,6 +18,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show variables, and so secrets
     rich_markup_mode=None,
 )
+app.command("import")(importing.import_files)
+app.command()(export.export)
 app.command()(backtest.backtest)
 app.command()(replay.replay)
 app.command()(limits.limits)

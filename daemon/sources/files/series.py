@@ -144,6 +144,7 @@ def _read_values(
     values[filled], faults[filled] = parse_values(
         pd.Series(cells[filled], dtype=object), decimal=marks.decimal, grouped=marks.grouped
     )
-    empty = ~filled | np.isin(values, missing)
-    values[empty], faults[empty] = np.nan, "no value"
+    faults[~filled] = "no value"
+    coded = np.isin(values, missing)
+    values[coded], faults[coded] = np.nan, "missing code"
     return values, faults

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 
-from alerts.settings import Settings
+from alerts.settings import Settings, Timezone
 
 
 class FileColumns(Settings):
@@ -18,7 +18,7 @@ class FileColumns(Settings):
 
 
 class FileFormat(Settings):
-    timezone: str | None = None
+    timezone: Timezone | None = None
     encoding: str | None = None
     separator: str | None = Field(None, pattern=r'^[^"\r\n]$')
     decimal: Literal[".", ","] | None = None
@@ -27,16 +27,9 @@ class FileFormat(Settings):
     sheet: str | None = None
     columns: FileColumns = Field(default_factory=FileColumns)
     missing: tuple[float, ...] = ()
-    """Numbers that stand for an empty cell."""
+    """Numbers that mean no reading."""
     prefix: str = ""
     """Put before each instrument's name, for loggers that all use the same headings."""
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_zone(cls, name: str | None) -> str | None:
-        if name is not None and not is_zone(name):
-            raise ValueError(f'{name!r} is not a time zone: use a name such as "Asia/Shanghai"')
-        return name
 
     @field_validator("encoding")
     @classmethod

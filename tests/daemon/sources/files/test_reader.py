@@ -164,7 +164,7 @@ def test_text_is_a_fault_and_an_empty_cell_is_no_row(read):
 def test_a_likely_missing_code_is_pointed_out_and_left_to_the_option(read):
     content = "time,A,B\n" + ROWS + "2021-03-17,1000000.0,1000000\n2021-03-18,1000000,\n"
     assert "--missing 1000000" in read(content).notes[-1]
-    assert readings(read(content, missing=[1e6])) == CLEAN
+    assert read(content, missing=[1e6]).rows["fault"].tolist() == [""] * 4 + ["missing code"] * 3
 
 
 def test_a_long_table_with_several_values_names_each_after_its_column(read):
