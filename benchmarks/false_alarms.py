@@ -37,7 +37,7 @@ def our_rule(baseline: DamBaseline, settings: DamSettings) -> Rule:
     def alarmed(readings: Series, expected: Band) -> Bools:
         evidence = Evidence(Record(readings), expected, first=len(readings.before(SPLIT)))
         verdicts = baseline.judge(evidence, settings, StateSettings()).verdicts
-        return np.max([verdict.levels for verdict in verdicts], axis=0) >= Level.YELLOW
+        return np.asarray(np.max([verdict.levels for verdict in verdicts], axis=0) >= Level.YELLOW)
 
     return alarmed
 
@@ -45,13 +45,13 @@ def our_rule(baseline: DamBaseline, settings: DamSettings) -> Rule:
 def standard_rule(readings: Series, expected: Band) -> Bools:
     residuals, learned = readings.values - expected.predicted, readings.times < SPLIT
     beyond = (np.abs(residuals) > 3 * np.nanstd(residuals[learned])) & ~learned
-    return np.convolve(beyond, np.ones(3))[: len(beyond)] == 3
+    return np.asarray(np.convolve(beyond, np.ones(3))[: len(beyond)] == 3)
 
 
 def score(rule: Rule, readings: Series, expected: Band, noise: float) -> list[float]:
     """False episodes, the share of readings in them, and the days to notice a step and a drift."""
     untouched = rule(readings, expected)
-    figures = [np.sum(untouched[1:] & ~untouched[:-1]), untouched[readings.times >= SPLIT].mean()]
+    figures = [float(np.sum(untouched[1:] & ~untouched[:-1])), untouched[readings.times >= SPLIT].mean()]
     early = readings.before(ONSET + LONGEST_WAIT)
     for changed in (with_step(early, ONSET, STEP * noise), with_drift(early, ONSET, DRIFT * noise)):
         noticed = rule(changed, expected[: len(early)]) & ~untouched[: len(early)]

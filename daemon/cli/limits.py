@@ -33,7 +33,6 @@ def limits(
 
     subject = subject_of(options)
     instrument, record = subject.instrument, subject.record
-    reference = chosen_model(model or instrument.reference)
     if until:
         record = record.before(subject.instant(until))
     if since:
@@ -44,7 +43,7 @@ def limits(
         start, end = (say_time(time, subject.timezone) for time in record.readings.times[[0, -1]])
         lines = [
             f"# From {len(record.readings)} readings, {start} to {end}.",
-            "# History shows what is usual, not what is safe: check these against the design, and set red from it.",
+            "# History shows what is usual, not what is safe. Check these against the design, and add red.",
             "[[instruments]]",
             f"id = {json.dumps(instrument.id, ensure_ascii=False)}",
             f'structure = "{instrument.structure}"',
@@ -53,7 +52,7 @@ def limits(
         if instrument.structure == "slope":
             lines.append("# No limits on value: a slope never comes back to where it was.")
         else:
-            baseline = fit_dam_baseline(record, reference)
+            baseline = fit_dam_baseline(record, chosen_model(model or instrument.reference))
             lines += _value_lines(record, baseline) + _sensitivity_lines(baseline, instrument)
     print("\n".join(lines))
 
@@ -68,7 +67,7 @@ def _rate_lines(record: "Record", instrument: "Instrument") -> list[str]:
     )
     return [
         "# Units a day: beyond the fastest movement so far, and the 5% and 1% tails of each year's fastest.",
-        f"rate_limits = {{ yellow = {_round(yellow, yellow, up=True)}, orange = {_round(orange, yellow, up=True)} }}",
+        f"rate_limits = {{ yellow = {_round(yellow, yellow)}, orange = {_round(orange, yellow)} }}",
     ]
 
 
@@ -122,13 +121,13 @@ def _sensitivity_lines(baseline: "DamBaseline", instrument: "Instrument") -> lis
 def _limits_key(ranges: "Ranges") -> str:
     scale = min(ranges.yellow[1] - ranges.yellow[0], 100 * (ranges.orange[1] - ranges.yellow[1]) or math.inf)
     yellow, orange = (
-        f"[{_round(low, scale, up=False)}, {_round(high, scale, up=True)}]"
+        f"[{_round(low, scale, up=False)}, {_round(high, scale)}]"
         for low, high in (ranges.yellow, ranges.orange)
     )
     return f"limits = {{ yellow = {yellow}, orange = {orange} }}"
 
 
-def _round(value: float, scale: float, *, up: bool) -> str:
+def _round(value: float, scale: float, *, up: bool = True) -> str:
     """Outwards, to the third digit of `scale`: a survey coordinate keeps its millimetres."""
     decimals = max(2 - math.floor(math.log10(scale)), 0)
     whole = (math.ceil if up else math.floor)(value * 10**decimals)

@@ -8,6 +8,7 @@ from alerts.findings import Finding
 from alerts.rules.dam.first_day import FirstDay, examine_first_day
 from alerts.rules.dam.hysteresis import HOLD
 from alerts.rules.dam.noise import AGEING_CEILING, Noise, fit_noise
+from alerts.rules.dam.past_errors import past_errors
 from alerts.rules.dam.persistence import PersistenceRule
 from alerts.rules.dam.residuals import RESIDUAL_MEMORY, Residuals
 from alerts.rules.dam.scatter import Scatter, ScatterRule, fit_scatter
@@ -21,7 +22,7 @@ from models.interface import Band, Model, Reference, Summary
 from models.record import Floats, Loads, Record, Series
 from models.storage import storable
 
-RESIDUAL_SHARE, SHIFT_SHARE, SCATTER_SHARE = 0.25, 0.65, 0.1
+RESIDUAL_SHARE, SHIFT_SHARE, SCATTER_SHARE = 0.15, 0.8, 0.05
 """Of the false-alarm budget."""
 
 Rules = tuple[PersistenceRule, ShiftRule, ScatterRule]
@@ -56,13 +57,17 @@ class DamBaseline:
         """The rules `residual`, `step`, `drift`, `scatter` and `state`. Unknown before `evidence.first`."""
         residuals, first = Residuals.of(evidence, self.noise), evidence.first
         verdicts = [verdict for rule in self.rules(settings) for verdict in rule.judge(residuals, first)]
-        discounted = residuals.scores * np.sqrt(residuals.trust)
-        markov = self.states.judge(discounted, states, first=first, every=settings.false_alarm_every)
-        measures = {"residual": residuals.values, "score": residuals.scores, **markov.measures}
-        return Judgement(verdicts + markov.verdicts, measures)
+        markov = self.states.judge(residuals.scores, states, first=first, every=settings.false_alarm_every)
+        verdicts += [residuals.with_facts(verdict) for verdict in markov.verdicts]
+        measures = {
+            "residual": residuals.values,
+            "score": residuals.values / self.noise.sigma,
+            **markov.measures,
+        }
+        return Judgement(verdicts, measures)
 
     def sensitivity(self, settings: DamSettings) -> dict[str, float]:
-        """The smallest changes that it would notice, in the instrument's unit, each with the days it takes."""
+        """The smallest changes it would notice, in the instrument's unit, and the days that each takes."""
         return smallest_changes(*self.rules(settings)[:2])
 
     def rules(self, settings: DamSettings) -> Rules:
@@ -82,7 +87,8 @@ class DamBaseline:
 def fit_dam_baseline(record: Record, model: Model, *, seed: int = 0) -> DamBaseline:
     """The yardsticks come from the errors that the reference made out of sample on this very record."""
     reference = model.fit_reference(record, seed=seed)
-    noise = fit_noise(reference, record.readings)
-    scores = Series(reference.errors.times, reference.errors.values / noise.sigma)
+    errors = past_errors(reference, record)
+    noise = fit_noise(errors, record.readings)
+    scores = Series(errors.times, errors.values / noise.sigma)
     first_day = examine_first_day(record, model, reference, seed)
     return DamBaseline(reference, noise, fit_scatter(scores, noise), fit_states(scores), first_day)

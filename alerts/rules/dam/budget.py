@@ -5,9 +5,9 @@ import numpy as np
 from models.durations import DAY
 from models.record import Floats
 
-LONGEST_LOOK = 60 * DAY
+LONGEST_LOOK = 180 * DAY
 """A slow statistic stays up for long once it is up, so it pays as if it looked at least this often."""
-FEWEST_FREEDOMS = 30.0
+FEWEST_FREEDOMS = 60.0
 
 
 def critical_value(every: float, look: Floats, freedoms: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from alerts.findings import Finding
 from alerts.levels import Level
 from alerts.rules.dam.noise import fit_noise
+from alerts.rules.dam.past_errors import past_errors
 from models.durations import YEAR
 from models.interface import FitError, Model, Reference
 from models.limit_proposals import despiked
@@ -50,7 +51,7 @@ class FirstDay:
 
 
 def examine_first_day(record: Record, model: Model, reference: Reference, seed: int) -> FirstDay | None:
-    """Fit the years before the latest, take the loads' effect out of the readings, and measure what is left."""
+    """Fit the years before the latest, take out the loads' effect, and measure the drift that is left."""
     readings = record.readings
     if readings.times[-1] - readings.times[0] < SHORTEST_RECORD:
         return None
@@ -58,7 +59,7 @@ def examine_first_day(record: Record, model: Model, reference: Reference, seed: 
     past = record.before(split)
     try:
         earlier = model.fit_reference(past, settings=reference.summary.settings, seed=seed)
-        noise = fit_noise(earlier, past.readings)
+        noise = fit_noise(past_errors(earlier, past), past.readings)
     except FitError:
         return None
     expected = earlier.expect(record.loads, readings.times)
@@ -71,7 +72,7 @@ def examine_first_day(record: Record, model: Model, reference: Reference, seed: 
     curve = despiked(Series(years, curve[usable])).values
 
     def estimate(weights: Floats) -> tuple[float, float]:
-        return float(weights @ curve), noise.sigma * noise.variance_of(weights) ** 0.5
+        return float(weights @ curve), noise.sigma * noise.between(weights, weights) ** 0.5
 
     def counts(rate: float, error: float, errors: float, sigmas: float) -> bool:
         return abs(rate) > max(errors * error, sigmas * noise.sigma)
@@ -85,7 +86,7 @@ def examine_first_day(record: Record, model: Model, reference: Reference, seed: 
     if counts(*latest, DRIFTING_ERRORS, DRIFTING_SIGMAS):
         growing = abs(latest[0]) > abs(earlier_rate) and counts(*growth, GROWING_ERRORS, GROWING_SIGMAS)
         return FirstDay(*latest, earlier_rate, residual, growing)
-    # A slow creep shows only over the whole record; it still counts unless the latest year says it has stopped.
+    # A slow creep shows only over the whole record. It counts unless the latest year says it has stopped.
     if counts(*overall, DRIFTING_ERRORS, DRIFTING_SIGMAS) and latest[0] / overall[0] > 0.5:
         return FirstDay(*overall, earlier_rate, residual, growing=False)
     return None

@@ -15,17 +15,16 @@ RELEASE = 0.6
 BATCH = 20_000
 
 Test = Callable[[slice], tuple[Bools, Bools]]
-"""For some rows, and each of a rule's columns: where the threshold is crossed, and where the cause is gone."""
+"""For some rows, by column: where the threshold is crossed, and where the cause is gone."""
 
 
 def raised(test: Test, residuals: Residuals, first: int) -> Bools:
-    """(readings from `first` on, columns). Only a reading within the reference's experience can clear."""
+    """(readings from `first` on, columns)."""
 
     def run(start: int, stop: int) -> tuple[Bools, Bools]:
         rows = slice(start, stop)
         on, off = test(rows)
-        trust = residuals.trust[rows, None]
-        return on & (trust > 0), off & (trust == 1)
+        return on & (residuals.trust[rows, None] > 0), off & residuals.can_clear[rows, None]
 
     starts = range(first, len(residuals), BATCH) or [first]
     batches = [run(start, min(start + BATCH, len(residuals))) for start in starts]

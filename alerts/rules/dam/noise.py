@@ -5,12 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from models.durations import YEAR
-from models.interface import FitError, Reference
 from models.record import Floats, Series
 from models.storage import storable
 
-FEWEST_ERRORS = 12
 OUTLIER_SIGMAS = 4.0
 """Errors further out than this, in robust sigmas, are pulled in before they are learned from."""
 AGEING_CEILING = 1.0
@@ -33,18 +30,17 @@ class Noise:
     learned_until: float
     trend_error: float
     """The standard error of the reference's own trend, in sigmas a second."""
-    trend_pivot: float
-    """The middle of the period it learned from, where an error in its trend has no effect."""
 
     def covariance(self, lags: Floats) -> Floats:
         """At lags counted in readings."""
         return np.asarray(self.keeps ** lags[..., None] @ self.variances)
 
-    def variance_of(self, weights: Floats, lag: int = 0) -> float:
-        """Of a weighted sum of successive scores; or its covariance with itself `lag` readings later."""
-        count = len(weights)
-        overlaps = np.fft.fftshift(np.fft.irfft(np.abs(np.fft.rfft(weights, 2 * count)) ** 2))
-        return float(overlaps @ self.covariance(np.abs(np.arange(-count, count, dtype=np.float64) + lag)))
+    def between(self, first: Floats, second: Floats, lag: int = 0) -> float:
+        """The covariance of two weighted sums of the same successive scores, one `lag` readings later."""
+        count = len(first)
+        spectra = np.fft.rfft(first, 2 * count) * np.fft.rfft(second, 2 * count).conj()
+        overlaps = np.fft.fftshift(np.fft.irfft(spectra))
+        return float(overlaps @ self.covariance(np.abs(np.arange(-count, count) + lag).astype(np.float64)))
 
     @cached_property
     def wander(self) -> tuple[Floats, Floats]:
@@ -55,15 +51,12 @@ class Noise:
 
     def ageing(self, times: Floats) -> Floats:
         """The standard error that the trend's own error has added by each time."""
-        age = np.maximum(times, self.learned_until) - self.trend_pivot
+        age = np.maximum(times - self.learned_until, 0)
         return np.asarray(np.minimum(self.trend_error * age, AGEING_CEILING))
 
 
-def fit_noise(reference: Reference, readings: Series) -> Noise:
-    """Learn from the errors that the reference made out of sample, on the readings it was fitted to."""
-    errors, rate_error = reference.errors, (reference.irreversible_rate or (0, 0))[1]
-    if len(errors) < FEWEST_ERRORS:
-        raise FitError(f"the reference was tested on {len(errors)} readings, and alarms need {FEWEST_ERRORS}")
+def fit_noise(errors: Series, readings: Series) -> Noise:
+    """Learn from the errors that a reference made out of sample, on the readings it was fitted to."""
     resolution = _resolution(readings.values)
     centre = np.median(errors.values)
     reach = OUTLIER_SIGMAS * max(np.quantile(np.abs(errors.values - centre), 0.8) / 1.2816, resolution)
@@ -72,18 +65,16 @@ def fit_noise(reference: Reference, readings: Series) -> Noise:
     keeps, variances = _parts(values / sigma)
     variances[0] += max(1 - variances.sum(), 0)
     span = readings.times[-1] - readings.times[0]
-    whole = _mean_variances(np.array([len(readings)]), keeps)[0] @ variances
-    trend_error = max(np.sqrt(12 * whole) / span, rate_error / sigma / YEAR)
+    whole = _mean_variances(np.array([round(span / errors.pace)]), keeps)[0] @ variances
     return Noise(
         sigma=sigma,
         resolution=resolution / sigma,
-        pace=readings[-len(errors) :].pace,
+        pace=errors.pace,
         count=len(errors),
         keeps=keeps,
         variances=variances,
         learned_until=float(readings.times[-1]),
-        trend_error=float(trend_error),
-        trend_pivot=float(readings.times[-1] - span / 2),
+        trend_error=float(np.sqrt(12 * whole) / span),
     )
 
 

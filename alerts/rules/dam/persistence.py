@@ -46,9 +46,7 @@ class PersistenceRule:
         def test(rows: slice) -> tuple[Bools, Bools]:
             bounds = np.full((rows.stop - rows.start, 2), orange)
             bounds[:, 0] = self.threshold(self.noise.ageing(residuals.times[rows]))
-            least = (
-                np.maximum(residuals.lowest[rows], -residuals.highest[rows]) * residuals.trust[rows] ** 0.5
-            )
+            least = np.maximum(residuals.lowest[rows], -residuals.highest[rows])
             return least[:, None] > bounds, np.abs(residuals.middle[rows, None]) < RELEASE * bounds
 
         up = raised(test, residuals, first)
@@ -61,7 +59,9 @@ class PersistenceRule:
             bound = (
                 orange if level == Level.ORANGE else self.threshold(self.noise.ageing(residuals.times[index]))
             )
-            departure, limit = residuals.middle[index] * self.noise.sigma, float(bound * self.noise.sigma)
+            second = residuals.previous[index]
+            departure = float(np.median(residuals.values[[index, second, residuals.previous[second]]]))
+            limit = float(bound * self.noise.sigma)
             text = (
                 f"The last three readings are about {residuals.say_departure(departure)}; "
                 f"{level} starts with three in a row beyond {residuals.say(limit)}."

@@ -1,13 +1,14 @@
 """The residuals of a stretch of readings, in the forms that the rules share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from alerts.findings import Finding
 from alerts.levels import Level
 from alerts.rules.dam.noise import Noise
 from alerts.rules.limits import amount
-from alerts.rules.verdict import Evidence, Levels
+from alerts.rules.verdict import Evidence, Levels, Verdict
 from models.interface import BAND_SIGMAS
 from models.record import Bools, Floats
 
@@ -15,6 +16,7 @@ NEIGHBOUR_REACH = 30
 """Readings with no expected value are passed over, up to this many, in looking for the one before."""
 RESIDUAL_MEMORY = 2 * NEIGHBOUR_REACH
 OUTSIDE_TRUST = 0.25
+"""The weight of a reading whose loads are outside the reference's experience."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,7 @@ class Residuals:
     values: Floats
     """Observed less expected, in the instrument's unit."""
     scores: Floats
-    """The same in sigmas."""
+    """The same in sigmas. Outside experience, only what lies beyond the band counts."""
     previous: np.typing.NDArray[np.intp]
     """The index of the last earlier reading with a score."""
     lowest: Floats
@@ -33,8 +35,9 @@ class Residuals:
     highest: Floats
     """The last three scores, in order of size."""
     trust: Floats
-    """The weight of a reading: 1, less where its loads are outside experience, and 0 with no score."""
-    outside: Bools
+    """The weight of a reading: 1, less outside experience, and 0 with no score."""
+    can_clear: Bools
+    """Within experience, and with two scores before it."""
     unit: str
 
     @classmethod
@@ -43,6 +46,12 @@ class Residuals:
         values = readings.values - expected.predicted
         scores = values / noise.sigma
         known = np.isfinite(scores)
+        trust = known.astype(np.float64)
+        if expected.outside.any():
+            rows = expected.outside & known
+            doubt = BAND_SIGMAS * np.fmax(expected[rows].sigma / noise.sigma, 1)
+            scores[rows] -= np.clip(scores[rows], -doubt, doubt)
+            trust[rows] = OUTSIDE_TRUST
         own = np.arange(len(scores))
         previous = np.concatenate(([0], np.maximum.accumulate(own * known)))[:-1]
         alone = (own - previous > NEIGHBOUR_REACH) | ~known[previous] | (own == 0)
@@ -51,11 +60,6 @@ class Residuals:
         second = np.where(alone, 0.0, scores[previous])
         third = np.where(alone, 0.0, second[previous])
         low, high = np.minimum(second, third), np.maximum(second, third)
-        trust = known.astype(np.float64)
-        if expected.outside.any():
-            rows = expected.outside & known
-            widening = (expected.upper[rows] - expected.lower[rows]) / (2 * BAND_SIGMAS * noise.sigma)
-            trust[rows] = OUTSIDE_TRUST / np.fmax(widening, 1) ** 2
         return cls(
             times=readings.times,
             values=values,
@@ -65,7 +69,7 @@ class Residuals:
             middle=np.minimum(np.maximum(scores, low), high),
             highest=np.maximum(scores, high),
             trust=trust,
-            outside=expected.outside,
+            can_clear=(trust == 1) & ~(alone | alone[previous]),
             unit=evidence.unit,
         )
 
@@ -78,6 +82,15 @@ class Residuals:
 
     def facts(self, index: int, departure: float) -> dict[str, float]:
         return {"residual": float(self.values[index]), "direction": 1 if departure >= 0 else -1}
+
+    def with_facts(self, verdict: Verdict) -> Verdict:
+        """For a rule that sees only the scores."""
+
+        def explain(index: int) -> Finding:
+            finding = verdict.explain(index)
+            return replace(finding, facts=finding.facts | self.facts(index, self.values[index]))
+
+        return Verdict(verdict.rule, verdict.levels, explain)
 
     def say_departure(self, value: float) -> str:
         return f"{self.say(value)} {'above' if value >= 0 else 'below'} the reference"

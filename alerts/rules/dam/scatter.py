@@ -75,17 +75,16 @@ class ScatterRule:
             growth, count = growths(rows)
             # A long window counts only while the shortest is still at least as noisy as usual.
             strain = (growth - 1) / (self.bounds - 1) * (growth[:, :1] > 1)
-            return (strain * count > WIDTHS).any(axis=1, keepdims=True), (strain < RELEASE).all(
-                axis=1, keepdims=True
-            )
+            on, off = (strain * count > WIDTHS).any(axis=1), (strain < RELEASE).all(axis=1)
+            return np.reshape(on, (-1, 1)), np.reshape(off, (-1, 1))
 
         def explain(index: int) -> Finding:
             growth, count = (figure[0] for figure in growths(slice(index, index + 1)))
             window = ((growth - 1) / (self.bounds - 1) * count / WIDTHS).argmax()
             usual = self.jump * self.noise.sigma
             text = (
-                f"The last {count[window]:.0f} readings scatter at least {growth[window]:.1f} times as much as "
-                f"usual, which is {residuals.say(usual)} from one to the next."
+                f"The last {count[window]:.0f} readings scatter at least {growth[window]:.1f} times "
+                f"as much as usual, which is {residuals.say(usual)} from one to the next."
             )
             facts = residuals.facts(index, residuals.values[index]) | {
                 "growth": float(growth[window]),

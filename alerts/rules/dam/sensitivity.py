@@ -12,8 +12,8 @@ def smallest_changes(persistence: PersistenceRule, shifts: ShiftRule) -> dict[st
     noise = shifts.noise
     ageing = noise.ageing(np.array(noise.learned_until + YEAR))
     spans = shifts.widths * noise.pace
-    standing = shifts.bounds(ageing)
-    steps = np.minimum(standing, shifts.change_bounds)
+    standing, changing = shifts.bounds(ageing)
+    steps = np.minimum(standing, changing)
     # The longest window is rarely worth its wait: quote the quickest that is within a tenth of the best.
     window = int(np.argmax(steps <= 1.1 * steps.min()))
 
@@ -22,15 +22,15 @@ def smallest_changes(persistence: PersistenceRule, shifts: ShiftRule) -> dict[st
         moved, before = delay**2 / 2, np.maximum(delay - spans, 0) ** 2 / 2
         earlier = before - np.maximum(delay - spans - shifts.before * noise.pace, 0) ** 2 / 2
         means = (moved - before) / spans
-        changes = means - earlier / (shifts.before * noise.pace)
-        return float(np.minimum(standing / means, shifts.change_bounds / changes).min() * YEAR * noise.sigma)
+        changes = means - shifts.carried * earlier / (shifts.before * noise.pace)
+        return float(np.minimum(standing / means, changing / changes).min() * YEAR * noise.sigma)
 
     return {
         "sudden_step": float(persistence.threshold(ageing) * noise.sigma),
         "sudden_step_days": 3 * noise.pace / DAY,
         "step": float(steps[window] * noise.sigma),
         "step_days": float(spans[window] / DAY),
-        "lasting_step": float(shifts.bounds(noise.ageing(np.array(np.inf))).min() * noise.sigma),
+        "lasting_step": float(shifts.bounds(noise.ageing(np.array(np.inf)))[0].min() * noise.sigma),
         "drift_per_year": drift_within(YEAR),
         "drift_days": YEAR / DAY,
         "fast_drift_per_year": drift_within(90 * DAY),

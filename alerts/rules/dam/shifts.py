@@ -5,6 +5,7 @@ own bias. Against the year before the window, that bias cancels and a new change
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,15 +22,18 @@ from models.record import Bools, Floats
 
 Indices = NDArray[np.intp]
 
-NARROWEST, WIDEST = 4, 1024
+NARROWEST, WIDEST = 3, 1024
 """Readings in a window."""
 LEAST_REACH = 730
 """Readings kept in view, so that the windows keep their spans when a weekly gauge comes to be read daily."""
 LEAST_SPAN = 0.75
 """A window grows until it covers this share of the time that it would at the usual pace."""
 LEAST_RESOLUTIONS = 1.5
-SHARED_LOOKS = 2.0
-"""The windows overlap so much that together they cross about this many times as often as one does."""
+SLACK = 1.25
+DISTINCT_ANGLE = 0.8
+"""Radians between two windows' statistics at which they alarm as if independent; set on simulated noise."""
+STANDING_SHARE = 0.2
+"""Of these rules' budget, for the tests against zero. They need only keep up what the others find first."""
 
 
 def widths_for(noise: Noise) -> tuple[Indices, int]:
@@ -60,11 +64,16 @@ class _Means:
 class ShiftRule:
     noise: Noise
     widths: Indices
+    quarters: Indices
+    """For each window, the one a quarter as wide."""
     before: int
     reach: int
     critical: Floats
     variances: Floats
-    change_bounds: Floats
+    carried: Floats
+    """The share of the earlier stretch's mean that is expected to last into each window."""
+    change_critical: Floats
+    change_variances: Floats
     spike: float
     """Sigmas by which one reading may stand out from its neighbours before it is pulled in."""
     ceiling: float
@@ -73,39 +82,41 @@ class ShiftRule:
     @classmethod
     def within(cls, every: float, noise: Noise, ceiling: float) -> "ShiftRule":
         widths, before = widths_for(noise)
-        means = [np.full(width, 1 / width) for width in widths]
-        changes = [np.concatenate((mean, np.full(before, -1 / before))) for mean in means]
-        variances, looks = np.array(
-            [_spread(weights, noise, w) for weights, w in zip(means, widths, strict=True)]
-        ).T
-        change_variances, change_looks = np.array(
-            [_spread(weights, noise, w) for weights, w in zip(changes, widths, strict=True)]
-        ).T
+        ages = np.arange(widths[-1] + before)
+        means = (ages < widths[:, None]) / widths[:, None]
+        earlier = ((ages >= widths[:, None]) & (ages < widths[:, None] + before)) / before
+        carried = np.clip(
+            [noise.between(m, e) / noise.between(e, e) for m, e in zip(means, earlier, strict=True)], 0, 1
+        )
+        critical, variances = _calibrate(every / STANDING_SHARE, means, widths, noise)
+        change_critical, change_variances = _calibrate(
+            every / (1 - STANDING_SHARE), means - carried[:, None] * earlier, widths, noise
+        )
         change_variances += (noise.trend_error * noise.pace * (widths + before) / 2) ** 2
-
-        def critical(looks: Floats) -> Floats:
-            return critical_value(every * SHARED_LOOKS, looks * noise.pace, noise.count / looks * np.pi)
-
-        change_bounds = np.maximum(
-            critical(change_looks) * np.sqrt(change_variances), LEAST_RESOLUTIONS * noise.resolution
-        )
-        spike = 2 * np.sqrt(noise.variances.sum() - noise.covariance(np.array(1.0)))
         return cls(
-            noise,
-            widths,
-            before,
-            reach_for(noise),
-            critical(looks),
-            variances,
-            change_bounds,
-            float(spike),
-            ceiling,
+            noise=noise,
+            widths=widths,
+            quarters=np.maximum(np.arange(len(widths)) - 2, 0),
+            before=before,
+            reach=reach_for(noise),
+            critical=critical,
+            variances=variances,
+            carried=carried,
+            change_critical=change_critical,
+            change_variances=change_variances,
+            spike=2 * float(np.sqrt(noise.variances.sum() - noise.covariance(np.array(1.0)))),
+            ceiling=ceiling,
         )
 
-    def bounds(self, ageing: Floats) -> Floats:
-        """(..., windows): sigmas that each mean must pass."""
-        bounds = self.critical * np.sqrt(self.variances + ageing[..., None] ** 2)
-        return np.asarray(np.maximum(bounds, LEAST_RESOLUTIONS * self.noise.resolution))
+    def bounds(self, ageing: Floats) -> tuple[Floats, Floats]:
+        """(..., windows): sigmas that each mean must pass; and each change."""
+        aged, least = ageing[..., None] ** 2, LEAST_RESOLUTIONS * self.noise.resolution
+        return (
+            np.maximum(self.critical * np.sqrt(self.variances + aged), least),
+            np.maximum(
+                self.change_critical * np.sqrt(self.change_variances + aged * (1 - self.carried) ** 2), least
+            ),
+        )
 
     def judge(self, residuals: Residuals, first: int) -> list[Verdict]:
         steady = np.minimum(
@@ -118,12 +129,10 @@ class ShiftRule:
         halves = np.array([0, (len(self.widths) + 1) // 2])
 
         def test(rows: slice) -> tuple[Bools, Bools]:
-            strains, supported = self._strains(
-                self._means(residuals.times, sums, rows), residuals.times[rows]
-            )
+            keeping, raising = self._strains(self._means(residuals.times, sums, rows), residuals.times[rows])
             return (
-                np.maximum.reduceat(supported, halves, axis=1) > 1,
-                np.maximum.reduceat(strains, halves, axis=1) < RELEASE,
+                np.maximum.reduceat(raising, halves, axis=1) > 1,
+                np.maximum.reduceat(keeping, halves, axis=1) < RELEASE,
             )
 
         up = raised(test, residuals, first)
@@ -161,19 +170,26 @@ class ShiftRule:
         support_before = np.minimum(
             weight_before / self.before, (opened - times[origins]) / (pace * self.before)
         )
-        changes = (means - total_before / np.maximum(weight_before, 1e-9)) * (support_before >= 0.5)
+        changes = (means - self.carried * total_before / np.maximum(weight_before, 1e-9)) * (
+            support_before >= 0.5
+        )
         return _Means(means, changes, np.sqrt(support), np.sqrt(np.minimum(support, support_before)), starts)
 
     def _strains(self, found: _Means, times: Floats) -> tuple[Floats, Floats]:
-        """Each window's statistic over its threshold; and the same, marked down for thin evidence."""
+        """Each window's statistic over its threshold: for keeping a level up, and more strictly for raising it."""
         side, size = np.sign(found.means), np.abs(found.means)
-        # A mean counts only while the latest quarter of its window bears it out.
-        latest = 2 * side * found.means[:, np.maximum(np.arange(len(self.widths)) - 2, 0)]
-        standing = np.minimum(size, latest) / self.bounds(self.noise.ageing(times))
-        # A move back towards the reference is no alarm.
-        changed = np.minimum(side * found.changes, np.minimum(2 * size, latest)) / self.change_bounds
-        return np.maximum(standing, changed), np.maximum(
-            standing * found.support, changed * found.change_support
+        # The latest quarter of a window must bear it out, or an excursion that is over would alarm again.
+        latest = side * found.means[:, self.quarters]
+        borne = np.minimum(size, latest)
+        bounds, change_bounds = self.bounds(self.noise.ageing(times))
+        # A change counts only as far as it leads away from the reference.
+        change = side * found.changes
+        keeping = np.maximum(
+            np.minimum(size, 2 * latest) / bounds, np.minimum(change, 2 * borne) / change_bounds
+        )
+        standing = np.minimum(size, SLACK * latest) * found.support / bounds
+        return keeping, np.maximum(
+            standing, np.minimum(change, SLACK * borne) * found.change_support / change_bounds
         )
 
     def _finding(self, rule: str, residuals: Residuals, index: int, start: int) -> Finding:
@@ -195,7 +211,13 @@ class ShiftRule:
         return Finding(rule, Level.YELLOW, f"{text}.", facts)
 
 
-def _spread(weights: Floats, noise: Noise, width: int) -> tuple[float, float]:
-    """The variance of a weighted sum of scores, and the readings between its crossings of zero."""
-    variance, step = noise.variance_of(weights), width // 2
-    return variance, float(np.pi * step / np.arccos(min(noise.variance_of(weights, step) / variance, 0.999)))
+def _calibrate(every: float, weights: Floats, widths: Indices, noise: Noise) -> tuple[Floats, Floats]:
+    """Critical values and variances for sums of scores, a row of `weights` each, that share one budget."""
+    variances = np.array([noise.between(row, row) for row in weights])
+    steps = widths // 3
+    lagged = np.array([noise.between(row, row, step) for row, step in zip(weights, steps, strict=True)])
+    looks = np.pi * steps / np.arccos(np.minimum(lagged / variances, 0.999))
+    alike = [noise.between(*pair) for pair in pairwise(weights)] / np.sqrt(variances[1:] * variances[:-1])
+    # A window adds false alarms only as far as it differs from its neighbour.
+    distinct = 1 + (np.minimum(np.arccos(np.minimum(alike, 1)) / DISTINCT_ANGLE, 1) ** 3).sum()
+    return critical_value(every * distinct, looks * noise.pace, noise.count / looks * np.pi), variances
