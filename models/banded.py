@@ -18,6 +18,7 @@ FOLDS = 3
 _MOST_TRIALS = 600
 """Forecasts tried in each fold at each lead. More would not move a 95% limit."""
 _FEWEST_ERRORS = 12
+_FEWEST_LOADED = 40
 
 
 class Expectation(Protocol):
@@ -167,10 +168,12 @@ def with_loads(record: Record, wanted: tuple[str, ...]) -> tuple[Record, tuple[s
     starts, notes = {}, []
     for name, load in record.loads.present().items():
         if name in wanted:
-            if np.mean((times >= load.times[0]) & (times <= load.times[-1])) >= 0.5:
-                starts[name] = load.times[0]
+            # The first row of rain covers an unknown span, so rain begins with the second.
+            start = load.times[:2][-1] if name == "rainfall" else load.times[0]
+            if np.sum((times >= start) & (times <= load.times[-1])) >= max(len(times) / 2, _FEWEST_LOADED):
+                starts[name] = start
             else:
-                notes.append(f"the {name} is left out: it spans less than half of the readings")
+                notes.append(f"the {name} is left out: it spans too few of the readings")
     readings = record.readings.since(max(starts.values(), default=times[0]))
     if len(readings) < len(times):
         notes.append(f"{len(times) - len(readings)} readings from before the loads begin are left out")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from daemon.cli import backtest, export, importing, limits, replay
+from daemon.cli import analyze, backtest, compare, export, importing, limits, replay
 from daemon.config.secrets import mask
 from daemon.errors import UserError
 
@@ -21,6 +21,8 @@ app = typer.Typer(
 app.command("import")(importing.import_files)
 app.command()(export.export)
 app.command()(backtest.backtest)
+app.command()(compare.compare)
+app.command()(analyze.analyze)
 app.command()(replay.replay)
 app.command()(limits.limits)
 

@@ -48,7 +48,7 @@ class Hst:
         require_history(record)
         record, names, notes = with_loads(record, ("level", "temperature")[: 1 + self.with_temperature])
         if self.with_temperature and "temperature" not in names:
-            raise FitError("hstt needs an air temperature over at least half of the readings: use hst")
+            raise FitError("hstt needs an air temperature over most of the readings: use hst")
         terms = _Terms.fit(record, names)
         lacks = {
             "there is no level, so no hydrostatic term": "level" not in names,

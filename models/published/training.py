@@ -14,6 +14,7 @@ from models.published.forecaster import Part, SumOfParts
 from models.published.inputs import RECENT, Inputs, embedding, is_creeping, load_columns
 from models.published.learner import MOST_ROWS, Learned, tune
 from models.published.reference import LoadResponse
+from models.published.regressors.kernels import UNTUNED_LSSVM
 from models.published.regressors.validation import tuning_folds
 from models.recipe import Recipe
 from models.record import Floats, Record, Series
@@ -112,9 +113,8 @@ def largest_dimension(count: int) -> int:
 
 def _trial_error(inputs: Floats, targets: Floats) -> float:
     """The forward-fold error of an untuned LS-SVM, which is quick and ranks embeddings well enough."""
-    choice = {"C": 10.0, "sigma": 2.0}
     total = 0.0
     for start, stop in tuning_folds(len(inputs)):
-        learned = Learned.fit("lssvm", inputs[:start], targets[:start], choice)
+        learned = Learned.fit("lssvm", inputs[:start], targets[:start], UNTUNED_LSSVM)
         total += float(np.sum((targets[start:stop] - learned.predict(inputs[start:stop])) ** 2))
     return total

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -14,9 +13,13 @@ from models.record import Floats
 from models.storage import storable
 
 EPSILON = 0.1
+UNTUNED_LSSVM = {"C": 10.0, "sigma": 2.0}
 _MOST_SVR_STEPS = 200_000
 _NEGLIGIBLE = -50.0
 """Smaller exponents give numbers that change nothing, and whose products are slow to compute."""
+
+_Solver = Callable[[Floats, Floats, float], tuple[Floats, Floats]]
+"""From a kernel matrix, targets and C, to weights and biases."""
 
 
 @storable("kernel-machine")
@@ -37,35 +40,24 @@ class LeastSquaresSvm:
     lattice = Lattice({"C": (0.1, 100), "sigma": (0.01, 10)}, per_decade=(12, 8))
 
     def untuned(self, width: int, rng: np.random.Generator) -> Choice:
-        return {"C": 10.0, "sigma": 2.0}
+        return dict(UNTUNED_LSSVM)
 
     def choice_at(self, point: Floats) -> Choice:
         return self.lattice.choice_at(point)
 
     def course(self, inputs: Floats, target: Floats) -> Course:
-        distances = squared_distances(inputs, inputs)
-
-        @lru_cache(maxsize=48)
-        def solver(sigma: float, start: int, stop: int) -> Callable[[float], Floats]:
-            return _solver_for_any_c(kernel(distances[:stop, :start], 0.5 / sigma**2), target[:start])
-
-        return CrossValidation(self.lattice, target, lambda c, sigma, *fold: solver(sigma, *fold)(c)).course()
+        return _course(self.lattice, inputs, target, _solve_least_squares, _gamma_of, haste=12)
 
     def fit(self, inputs: Floats, targets: Floats, choice: Choice) -> KernelMachine:
-        from scipy.linalg import cho_factor, cho_solve
-
-        gamma = 0.5 / choice["sigma"] ** 2
-        system = kernel(squared_distances(inputs, inputs), gamma)
-        system.flat[:: len(system) + 1] += 1 / choice["C"]
-        factor = cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
-        solved = cho_solve(factor, np.column_stack([np.ones(len(inputs)), targets]), check_finite=False)
-        return KernelMachine(inputs, gamma, *_weights_and_bias(solved))
+        gamma = _gamma_of(choice["sigma"])
+        gram = kernel(squared_distances(inputs, inputs), gamma)
+        return KernelMachine(inputs, gamma, *_solve_least_squares(gram, targets, choice["C"]))
 
 
 class Svr:
     """Epsilon-insensitive regression, solved by scikit-learn's libsvm on a kernel computed here."""
 
-    lattice = Lattice({"C": (0.01, 100), "gamma": (0.01, 100)}, per_decade=(6, 6))
+    lattice = Lattice({"C": (0.01, 100), "gamma": (0.01, 100)}, per_decade=(12, 12))
 
     def untuned(self, width: int, rng: np.random.Generator) -> Choice:
         return {"C": 200.0, "gamma": 0.02}
@@ -74,21 +66,13 @@ class Svr:
         return self.lattice.choice_at(point)
 
     def course(self, inputs: Floats, target: Floats) -> Course:
-        distances = squared_distances(inputs, inputs)
-
-        def predict(c: float, gamma: float, start: int, stop: int) -> Floats:
-            gram = kernel(distances[:stop, :start], gamma)
-            weights, bias = _solve_svr(gram[:start], target[:start], c)
-            return gram[start:] @ weights + bias
-
-        return CrossValidation(self.lattice, target, predict).course()
+        return _course(self.lattice, inputs, target, _solve_svr, float, haste=8)
 
     def fit(self, inputs: Floats, targets: Floats, choice: Choice) -> KernelMachine:
         gram = kernel(squared_distances(inputs, inputs), choice["gamma"])
-        columns, biases = zip(*(_solve_svr(gram, target, choice["C"]) for target in targets.T), strict=True)
-        weights = np.column_stack(columns)
+        weights, bias = _solve_svr(gram, targets, choice["C"])
         used = weights.any(axis=1)
-        return KernelMachine(inputs[used], choice["gamma"], weights[used], np.array(biases))
+        return KernelMachine(inputs[used], choice["gamma"], weights[used], bias)
 
 
 def squared_distances(these: Floats, those: Floats) -> Floats:
@@ -103,42 +87,49 @@ def kernel(distances: Floats, gamma: float) -> Floats:
     return np.exp(np.maximum(exponents, _NEGLIGIBLE, out=exponents), out=exponents)
 
 
-def _weights_and_bias(solved: Floats) -> tuple[Floats, Floats]:
-    """From (K + I/C)^-1 [1, y]: the bias is what makes the weights sum to zero."""
+def _gamma_of(sigma: float) -> float:
+    return 0.5 / sigma**2
+
+
+def _course(
+    lattice: Lattice,
+    inputs: Floats,
+    target: Floats,
+    solve: _Solver,
+    gamma_of: Callable[[float], float],
+    haste: int,
+) -> Course:
+    distances = squared_distances(inputs, inputs)
+
+    def predict(c: float, width: float, start: int, stop: int) -> Floats:
+        gram = kernel(distances[:stop, :start], gamma_of(width))
+        weights, bias = solve(gram[:start], target[:start, None], c)
+        return gram[start:] @ weights[:, 0] + bias
+
+    return Course(CrossValidation(lattice, target, predict).costs, axes=2, haste=haste)
+
+
+def _solve_least_squares(gram: Floats, targets: Floats, c: float) -> tuple[Floats, Floats]:
+    """One Cholesky solve for [1, y], in place. The bias is then what makes the weights sum to zero."""
+    from scipy.linalg.lapack import dposv
+
+    gram.flat[:: len(gram) + 1] += 1 / c
+    solved = dposv(gram.T, np.column_stack([np.ones(len(gram)), targets]), lower=1, overwrite_a=1)[1]
     sums = solved.sum(axis=0)
     bias = sums[1:] / sums[0]
     return solved[:, 1:] - solved[:, :1] * bias, bias
 
 
-def _solver_for_any_c(gram: Floats, target: Floats) -> Callable[[float], Floats]:
-    """`gram` has the training rows and then the test rows. Gives the test predictions as a function of C."""
-    from scipy.linalg.lapack import dposv
-
-    count = len(target)
-    sides = np.column_stack([np.ones(count), target])
-
-    def predict(c: float) -> Floats:
-        system = gram[:count].copy()
-        system.flat[:: count + 1] += 1 / c
-        weights, bias = _weights_and_bias(dposv(system.T, sides, lower=1, overwrite_a=1)[1])
-        return gram[count:] @ weights[:, 0] + bias
-
-    return predict
-
-
-def _solve_svr(gram: Floats, target: Floats, c: float) -> tuple[Floats, float]:
-    import sklearn
+def _solve_svr(gram: Floats, targets: Floats, c: float) -> tuple[Floats, Floats]:
+    from sklearn import config_context
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import SVR
 
-    machine = SVR(kernel="precomputed", C=c, epsilon=EPSILON, max_iter=_MOST_SVR_STEPS)
-    with (
-        sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
-        warnings.catch_warnings(),
-    ):
+    weights, bias = np.zeros(targets.shape), np.zeros(targets.shape[1])
+    with config_context(assume_finite=True, skip_parameter_validation=True), warnings.catch_warnings():
         # A solution cut short is still judged by its errors on later readings.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        machine.fit(gram, target)
-    weights = np.zeros(len(target))
-    weights[machine.support_] = machine.dual_coef_[0]
-    return weights, float(machine.intercept_[0])
+        for column, target in enumerate(targets.T):
+            fit = SVR(kernel="precomputed", C=c, epsilon=EPSILON, max_iter=_MOST_SVR_STEPS).fit(gram, target)
+            weights[fit.support_, column], bias[column] = fit.dual_coef_[0], fit.intercept_[0]
+    return weights, bias

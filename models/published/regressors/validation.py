@@ -7,10 +7,8 @@ import numpy as np
 
 from models.banded import forward_folds
 from models.published.regressors.interface import Choice
-from models.published.searches.course import Course
 from models.record import Floats
 
-HASTE = 12
 _HOPELESS = 0.1
 """A point is given up once it trails the best by this share of the best's whole error."""
 
@@ -54,9 +52,6 @@ class CrossValidation:
 
     def __post_init__(self) -> None:
         self._folds = tuning_folds(len(self.target))
-
-    def course(self) -> Course:
-        return Course(self.costs, len(self.lattice.bounds), haste=HASTE)
 
     def costs(self, points: Floats) -> Floats:
         nodes = self.lattice.nodes(points)
