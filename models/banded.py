@@ -1,4 +1,4 @@
-"""Turns a way to predict into a reference or a forecaster, with bands sized by its errors on forward folds."""
+"""Turns a way to predict into a reference or a forecaster, with bands from its errors on forward folds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

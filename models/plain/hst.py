@@ -20,6 +20,7 @@ from models.storage import storable
 _LAGS = (3 * DAY, 15 * DAY, 60 * DAY)
 _WEATHER_MEMORY = 5 * DAY
 _SPAN_FOR_SEASONS = 0.95 * YEAR
+_FEWEST_MONTHS = 5
 _SPAN_FOR_TIME = 1.5 * YEAR
 """On a shorter record, a dam's seasons pass for a trend."""
 _COLUMNS = {"level": slice(0, 4), "thermal": slice(4, 11), "irreversible": slice(11, 13)}
@@ -52,7 +53,7 @@ class Hst:
         terms = _Terms.fit(record, names)
         lacks = {
             "there is no level, so no hydrostatic term": "level" not in names,
-            "the record is shorter than a year, so no seasonal term": not terms.seasonal,
+            "the record covers too little of a year, so no seasonal term": not terms.seasonal,
             "the record is shorter than 18 months, so no time term": not terms.timed,
         }
         notes += tuple(note for note, true in lacks.items() if true)
@@ -76,13 +77,18 @@ class _Terms:
     def fit(cls, record: Record, names: tuple[str, ...]) -> "_Terms":
         times, span = record.readings.times, np.ptp(record.readings.times)
         timed = bool(span >= _SPAN_FOR_TIME or record.structure == "slope")
-        terms = cls(None, None, bool(span >= _SPAN_FOR_SEASONS), timed, float(times[-1]))
+        months = len(np.unique(times % YEAR // (YEAR / 12)))
+        terms = cls(
+            None, None, bool(span >= _SPAN_FOR_SEASONS and months >= _FEWEST_MONTHS), timed, float(times[-1])
+        )
         if "level" in names:
             level = last_known(record.loads.level, times)
             terms = replace(terms, levels=(float(level.min()), float(level.max())))
         if "temperature" in names:
             warmth = lagged(record.loads, "temperature", _LAGS, times)
-            terms = replace(terms, climate=np.linalg.lstsq(terms._calendar(times), warmth)[0])
+            terms = replace(
+                terms, climate=np.asarray(np.linalg.lstsq(terms._calendar(times), warmth)[0], float)
+            )
         return terms
 
     def columns(self, loads: Loads, times: Floats, origins: Floats | None = None) -> tuple[Floats, Bools]:

@@ -32,9 +32,10 @@ class Part:
             # All the leads from one origin share a row of inputs.
             distinct, row = np.unique(last, return_inverse=True)
             learned, table = self.ahead, self.inputs.at_origin(record, distinct)
-            shares = np.array([np.interp(lead, self.leads, one) for one in np.eye(len(self.leads))]).T
+            knots = np.append(0, self.leads)
+            shares = np.array([np.interp(lead, knots, one) for one in np.eye(len(knots))[1:]]).T
             change, table = (learned.predict(table)[row] * shares).sum(axis=1), table[row]
-        return change, learned.beyond(table)[:, self.inputs.embedding.shape[1] :].any(axis=1)
+        return change, learned.beyond(table, slice(self.inputs.embedding.shape[1], None))
 
 
 @storable("sum-of-parts")

@@ -76,4 +76,5 @@ class Inputs:
     def _window(self, readings: Series, last: Rows) -> Floats:
         """The first reading stands in for those before the record."""
         rows = np.maximum(last[:, None] - np.arange(len(self.embedding)), 0)
-        return readings.values[rows] - self.drift * (readings.times[rows] - readings.times[last, None])
+        ages: Floats = readings.times[last, None] - readings.times[rows]
+        return readings.values[rows] + self.drift * ages

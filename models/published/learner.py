@@ -58,9 +58,9 @@ class Learned:
         answers = np.concatenate([self.fitted.predict(scaled[at : at + _ROWS_AT_ONCE]) for at in starts])
         return answers * self.targets.spread + self.targets.centre
 
-    def beyond(self, inputs: Floats) -> Bools:
-        """For each input of each row, whether it lies outside the range that was learned from."""
-        return (inputs < self.lowest) | (inputs > self.highest)
+    def beyond(self, inputs: Floats, columns: slice) -> Bools:
+        """For each row, whether any of these inputs lies outside the range that was learned from."""
+        return np.asarray(((inputs < self.lowest) | (inputs > self.highest))[:, columns].any(axis=1))
 
 
 def tune(regressor: str, search: str, inputs: Floats, target: Floats, rng: np.random.Generator) -> Choice:

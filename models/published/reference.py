@@ -18,7 +18,7 @@ class LoadResponse:
     def expect(self, loads: Loads, times: Floats) -> tuple[Floats, Bools]:
         table = load_columns(loads, self.loads, times)
         measured = slice(-2 if "season" in self.loads else None)
-        return self.learned.predict(table)[:, 0], self.learned.beyond(table)[:, measured].any(axis=1)
+        return self.learned.predict(table)[:, 0], self.learned.beyond(table, measured)
 
     def parts(self, loads: Loads, times: Floats) -> dict[str, Floats]:
         return {}

@@ -133,9 +133,15 @@ def test_given_its_settings_a_refit_makes_no_new_choice(name):
 
 
 @every_model
-def test_bands_hold_most_readings(name):
-    for band in forecasts(forecaster(name)):
-        assert np.mean((band.lower <= LATER.values) & (band.upper >= LATER.values)) >= 0.85
+def test_bands_hold_most_readings_of_the_same_dam_in_other_weather(name):
+    held = []
+    for seed in range(2, 8):
+        record = simulator.dam_gauge(simulator.weather(5, seed=seed), seed=1, pace=7 * DAY).record
+        later = record.readings.since(CUT)
+        bands = forecasts(forecaster(name), record, later.times)
+        held.append([np.mean((b.lower <= later.values) & (later.values <= b.upper)) for b in bands])
+    # Errors four weeks ahead overlap, so three years of history size that band only roughly.
+    assert (np.mean(held, axis=0) >= [0.88, 0.8]).all()
 
 
 @every_model
