@@ -50,7 +50,7 @@ def plan_import(files: Sequence[Path], format: FileFormat, config: Config, now: 
     known = {entry.id for entry in config.instruments} | {load.id for _, load in load_choices(config)}
     with _reading_store(config) as connection:
         known.update(all_series(connection) if connection else ())
-    tables, rejects, units, notes = [], [], {}, []
+    tables, rejects, units, notes = [], [], dict[str, str](), []
     for path in files:
         read = read_file(path, format, config.site.timezone)
         names = list(read.rows["instrument"].unique())
@@ -121,4 +121,4 @@ def _reading_store(config: Config) -> Iterator[Connection | None]:
             raise
         except UserError:
             store = None
-        yield store and stack.enter_context(store.read())
+        yield stack.enter_context(store.read()) if store else None

@@ -11,10 +11,9 @@ from typing import Any
 
 from daemon.cli.terminal import printable
 from daemon.errors import UserError
+from daemon.sources.files.limits import ROWS_IN_A_SHEET
 
 Row = Sequence[str | float | datetime | None]
-
-ROWS_IN_A_SHEET = 1_048_576
 
 
 def write_csv(path: Path, rows: Iterable[Row]) -> int:

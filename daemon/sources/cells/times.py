@@ -58,7 +58,9 @@ def _read(cells: pd.Series, date_order: DateOrder | None, time_format: str | Non
             return epoch_seconds(numbers), np.ones(len(cells), bool)
     texts = as_texts(cells)
     if not time_format:
-        return read_spellings(texts, date_order)
+        codes, distinct = pd.factorize(np.array(texts, dtype=object))
+        seconds, zoned = read_spellings(distinct.tolist(), date_order)
+        return seconds[codes], zoned[codes]
     try:
         moments = pd.to_datetime(pd.Series(texts).str.strip(), format=time_format, errors="coerce", utc=True)
     except (ValueError, re.error) as error:

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -42,7 +43,8 @@ def as_texts(cells: pd.Series) -> list[str]:
     """Every cell as text, with NULL as empty text."""
     objects = np.asarray(cells, dtype=object)
     if pd.api.types.infer_dtype(objects, skipna=False) == "string":
-        return list(objects.tolist())
+        texts: list[str] = objects.tolist()
+        return texts
     return ["" if null else _text(cell) for cell, null in zip(objects, pd.isna(objects), strict=True)]
 
 
@@ -58,10 +60,8 @@ def _numbers(texts: list[str], decimal: str, grouped: bool) -> NDArray[np.float6
     # Python's float() would read 1_000, and 1.234 where the point separates thousands.
     if "_" not in joined and (decimal == "." or "." not in joined):
         pointed = texts if decimal == "." else [text.replace(decimal, ".") for text in texts]
-        try:
-            return np.array(pointed, dtype=np.float64)
-        except ValueError:
-            pass
+        with suppress(ValueError):
+            return np.fromiter(map(float, pointed), np.float64, len(texts))
     number = cache(lambda text: _number(text, decimal, grouped))
     return np.array([number(text) for text in texts], dtype=np.float64)
 
@@ -71,10 +71,8 @@ def _number(text: str, decimal: str, grouped: bool) -> float:
     if "_" in text:
         return math.nan
     if group not in text:
-        try:
+        with suppress(ValueError):
             return float(text.replace(decimal, "."))
-        except ValueError:
-            pass
     # NFKC would turn the footnote mark in 12.5² into a digit.
     if any(unicodedata.category(character) == "No" for character in text):
         return math.nan

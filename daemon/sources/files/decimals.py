@@ -12,7 +12,8 @@ from daemon.sources.files.grid import Cells
 
 _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = re.compile(r"[-+−]?[\d'’\s]*(?:([.,])\d{3})*?([.,])\d+(?:[eE][-+]?\d+)?")
-_DISTINCT_CELLS_ASKED = 500
+_ROWS_SEARCHED = 100_000
+_DISTINCT_CELLS_ASKED = 200
 
 
 class Marks(NamedTuple):
@@ -26,7 +27,7 @@ def find_marks(columns: Iterable[Cells]) -> list[Marks]:
     ballots, doubts = [], []
     for cells in columns:
         votes = Counter[Marks]()
-        distinct = pd.unique(cells)
+        distinct = pd.unique(cells[:: len(cells) // _ROWS_SEARCHED + 1])
         for cell in distinct[:: len(distinct) // _DISTINCT_CELLS_ASKED + 1]:
             if isinstance(cell, str) and len(cell) < 40 and (number := _NUMBER.fullmatch(cell.strip())):
                 group, last = number.groups()

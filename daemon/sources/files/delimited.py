@@ -3,10 +3,12 @@
 import csv
 import io
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import suppress
+from itertools import repeat
 from typing import TYPE_CHECKING, TextIO
 
 import chardet
+import numpy as np
 
 from daemon.sources.files import limits
 from daemon.sources.files.grid import Chunk, Grid
@@ -21,6 +23,7 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030
 # The comma and the space come last because they also occur inside cells.
 _SEPARATORS = "\t;|,，； "
 _LINES_IN_A_CELL = 20
+_START_OF_A_LINE = 2000
 
 
 def read_delimited(data: bytes, format: FileFormat, hold_last_line: bool) -> tuple[Grid, str]:
@@ -40,10 +43,10 @@ def read_delimited(data: bytes, format: FileFormat, hold_last_line: bool) -> tup
 
 def _find_separator(head: str, format: FileFormat) -> str:
     """The one under which most lines have a time and a number."""
-    head = "".join(islice(io.StringIO(head), Head.ROWS))
+    head = "\n".join(map(_start_of, head.split("\n")[: Head.ROWS]))
     scores = {}
     for separator in filter(head.__contains__, _SEPARATORS):
-        grid = Grid.collect(_Lines(io.StringIO(head), separator, False).chunks(limits.COLUMNS), separator)
+        grid = Grid.collect(_Lines(io.StringIO(head), separator, False).chunks(), separator)
         scores[separator] = Head(grid, format).score()
         if scores[separator] > len(grid):
             return separator
@@ -51,28 +54,42 @@ def _find_separator(head: str, format: FileFormat) -> str:
     return next((separator for separator, score in scores.items() if 2 * score > best), ",")
 
 
+def _start_of(line: str) -> str:
+    start = line[:_START_OF_A_LINE]
+    return start + '"' if start != line and start.count('"') % 2 else start
+
+
 class _Lines:
     def __init__(self, text: TextIO, separator: str, hold_last_line: bool) -> None:
         self._text, self._separator, self._hold_last_line = text, separator, hold_last_line
         self.unfinished = ""
 
-    def chunks(self, columns: int | None = None) -> Iterator[Chunk]:
+    def chunks(self) -> Iterator[Chunk]:
         number = 1
-        while lines := self._more(limits.MIB // 16):
-            try:
-                rows = list(self._split(lines, strict=True))
-            except csv.Error:
-                rows = []
-            if len(rows) != len(lines):
-                rows = list(self._one_by_one(lines))
-            yield range(number, number + len(rows)), [row[:columns] for row in rows] if columns else rows
-            number += len(rows)
+        while lines := self._more(limits.MIB // 8):
+            joined = "".join(lines)
+            if '"' in joined or self._separator == " ":
+                rows = self._rows(lines)
+                yield Chunk.of(range(number, number + len(rows)), rows)
+            else:
+                widths = np.fromiter(map(str.count, lines, repeat(self._separator)), np.intp) + 1
+                cells = joined.removesuffix("\n").replace("\n", self._separator).split(self._separator)
+                yield Chunk(np.arange(number, number + len(lines)), widths, cells)
+            number += len(lines)
+
+    def _rows(self, lines: list[str]) -> list[list[str]]:
+        with suppress(csv.Error):
+            if len(rows := list(self._split(lines, strict=True))) == len(lines):
+                return rows
+        return list(self._one_by_one(lines))
 
     def _more(self, size: int) -> list[str]:
         lines = self._text.readlines(size)
+        # Only the last line can be long: reading stops once `size` is passed.
+        limits.refuse_above(limits.LINE_LENGTH, len(lines[-1]) if lines else 0, "characters in a line")
         if lines and not lines[-1].endswith("\n"):
             self.unfinished = lines[-1].strip("\x1a\0 \t")
-            lines[-1:] = [] if self._hold_last_line else [self.unfinished]
+            lines[-1:] = [] if self._hold_last_line else [self.unfinished + "\n"]
         joined = "".join(lines)
         if "\0" in joined or "\ufeff" in joined:
             lines = [line.replace("\0", "\ufffd").replace("\ufeff", "") for line in lines]

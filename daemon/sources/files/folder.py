@@ -19,7 +19,7 @@ from daemon.sources.files.reader import printable, read_file
 from daemon.sources.files.settings import FolderSettings
 from daemon.sources.files.table import QUOTED_LENGTH, FileBatch
 from daemon.sources.interface import Batch, Cursor, Reject, SourceError
-from models.durations import MINUTE
+from models.durations import DAY, MINUTE
 
 SETTLE = 5 * MINUTE
 """How long a file must rest before a last line with no line end is taken to be all there will be."""
@@ -46,6 +46,8 @@ class _Progress:
     ends_lines: bool = False
     """Whether it has been seen to finish with a line end, so that a last line without one is cut short."""
     second_pass: bool = False
+    ahead_from: float | None = None
+    """Its earliest time that was over a day ahead, and so set aside. The wrong clock may have been ours."""
 
 
 class FolderSource:
@@ -131,11 +133,13 @@ class FolderSource:
         state = status.st_size, status.st_mtime_ns, status.st_ctime_ns, self._settings, self._timezone
         stamp = _digest(repr(state).encode())
         at_rest = stamp == before.stamp
-        if at_rest and (before.holding_since is None or abs(now - before.holding_since) < SETTLE):
+        settled = at_rest and (before.holding_since is None or abs(now - before.holding_since) >= SETTLE)
+        due = before.ahead_from is not None and before.ahead_from <= now + DAY
+        if at_rest and not due and not (settled and before.holding_since is not None):
             return None
-        after = replace(before, stamp=stamp, inode=status.st_ino, holding_since=None)
+        after = replace(before, stamp=stamp, inode=status.st_ino, holding_since=None, ahead_from=None)
         try:
-            batch = self._read(name, hold_last_line=not at_rest or before.ends_lines)
+            batch = self._read(name, hold_last_line=not settled or before.ends_lines)
         except UserError as error:
             if isinstance(error.__cause__, FileNotFoundError):
                 return None
@@ -148,7 +152,7 @@ class FolderSource:
         # A file that has been replaced may come from another writer.
         ends_lines = (before.ends_lines and known > 0) or not (batch.unfinished or batch.rows.empty)
         rejects = batch.rejects
-        if batch.unfinished and not at_rest:
+        if batch.unfinished and not settled:
             after = replace(after, holding_since=now)
         elif batch.unfinished and ends_lines:
             content = batch.unfinished[:QUOTED_LENGTH]
@@ -158,7 +162,8 @@ class FolderSource:
         rows = batch.rows
         if second_pass and batch.delays is not None:
             rows = rows.assign(time=rows["time"] + batch.delays)
-        rows = rows.iloc[known:]
+        ahead = rows["time"][rows["time"] > now + DAY]
+        rows = rows[(np.arange(len(rows)) >= known) | (due and rows["time"] >= before.ahead_from)]
         for instrument, time in rows[rows["time"] < now + SETTLE].groupby("instrument")["time"].max().items():
             latest[str(instrument)] = max(time, latest.get(str(instrument), time))
         return Batch(rows, rejects[told:]), replace(
@@ -169,6 +174,7 @@ class FolderSource:
             rejects_digest=_digest_of(rejects),
             ends_lines=ends_lines,
             second_pass=second_pass,
+            ahead_from=float(ahead.min()) if len(ahead) else None,
         )
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from daemon.sources.files import limits
@@ -12,8 +14,19 @@ from daemon.sources.files import limits
 Cells = NDArray[np.object_]
 """Text, or a float where a workbook holds a number."""
 Rows = NDArray[np.intp]
-Chunk = tuple[Sequence[int], Sequence[Sequence[str | float]]]
-"""Some rows' line numbers, and their cells."""
+
+
+class Chunk(NamedTuple):
+    """Some rows: the line number and length of each, and all their cells."""
+
+    lines: Rows
+    widths: Rows
+    cells: Sequence[str | float]
+
+    @classmethod
+    def of(cls, lines: Iterable[int], rows: Sequence[Sequence[str | float]]) -> "Chunk":
+        widths = np.fromiter(map(len, rows), np.intp)
+        return cls(np.fromiter(lines, np.intp), widths, list(chain.from_iterable(rows)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +42,18 @@ class Grid:
 
     @classmethod
     def collect(cls, chunks: Iterable[Chunk], separator: str | None) -> "Grid":
-        cells: list[str | float] = []
-        widths, lines = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
-        for numbers, rows in chunks:
-            widths.append(np.fromiter(map(len, rows), np.intp, len(rows)))
-            limits.refuse_above(limits.COLUMNS, widths[-1].max(initial=0), "columns")
-            cells.extend(chain.from_iterable(rows))
-            limits.refuse_above(limits.CELLS, len(cells), "cells")
-            lines.append(np.fromiter(numbers, np.intp, len(rows))[widths[-1] > 0])
+        cells, widths, lines, count = [np.empty(0, object)], [np.empty(0, np.intp)], [np.empty(0, np.intp)], 0
+        for chunk in chunks:
+            count += len(chunk.cells)
+            limits.refuse_above(limits.CELLS, count, "cells")
+            limits.refuse_above(limits.COLUMNS, chunk.widths.max(initial=0), "columns")
+            # Times and names repeat from row to row, and one copy of each saves most of the memory.
+            codes, distinct = pd.factorize(np.fromiter(chunk.cells, object))
+            cells.append(distinct[codes])
+            widths.append(chunk.widths[chunk.widths > 0])
+            lines.append(chunk.lines[chunk.widths > 0])
         width = np.concatenate(widths)
-        width = width[width > 0]
-        flat = np.fromiter(cells, object, len(cells))
-        return cls(flat, np.cumsum(width) - width, width, np.concatenate(lines), separator)
+        return cls(np.concatenate(cells), np.cumsum(width) - width, width, np.concatenate(lines), separator)
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -17,6 +17,7 @@ INSTRUMENT = re.compile(
     r"|(测点|监测点|仪器|传感器)(编号|名称|号|名)?|点号|点名"
 )
 PERHAPS_INSTRUMENT = re.compile(r"(station|device|variable|parameter)(id|name|code)?|name|id|编号|名称")
+ABOUT_A_READING = re.compile(r"units?|quality|flags?|status|(remark|note|comment)s?|单位|质量|状态|备注")
 ROW_NUMBER = re.compile(r"record|no|index|row|id|序号")
 
 _SIMPLE_UNIT = (

@@ -6,6 +6,9 @@ MIB = 2**20
 FILE_BYTES = 256 * MIB
 CELLS = 20_000_000
 COLUMNS = 5_000
+LINE_LENGTH = 4 * MIB
+ROWS_IN_A_SHEET = 1_048_576
+"""Excel's own limit."""
 UNPACKED_BYTES = 512 * MIB
 """All the parts of a workbook together."""
 SHARED_TEXT_BYTES = 64 * MIB

@@ -37,6 +37,10 @@ def read_file(
         raise type(error)(f"{shown}: {error}") from None
     except OSError as error:
         raise UserError(f"{shown}: {error.strerror}") from error
+    except MemoryError:
+        raise UserError(
+            f"{shown}: there is too little memory to read it: split it into smaller files"
+        ) from None
     except UnicodeError as error:
         raise UserError(f"{shown}: {error}: check the encoding") from None
 

@@ -57,6 +57,8 @@ def find_roles(grid: Grid, rows: Rows, layout: Layout, format: FileFormat) -> Ro
     spare = [at for at in spare if at != instrument]
     if not values or (instrument is None and not format.columns.value):
         values = [at for at in spare if not headings.ROW_NUMBER.fullmatch(headings.key(names[at]))]
+        if instrument is not None:
+            values = [at for at in values if not headings.ABOUT_A_READING.fullmatch(headings.key(names[at]))]
     headed = zip(values, _names_and_units([names[at] for at in values]), strict=True)
     columns = [(at, name, unit, *_without_unit(grid.column(at, rows))) for at, (name, unit) in headed]
     marks = (

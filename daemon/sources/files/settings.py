@@ -2,11 +2,10 @@
 
 from pathlib import Path, PurePath
 from typing import Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 
-from alerts.settings import Settings, Timezone
+from alerts.settings import Settings, Timezone, check_timezone
 
 
 class FileColumns(Settings):
@@ -57,7 +56,7 @@ class FolderSettings(FileFormat):
 
 def is_zone(name: str) -> bool:
     try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+        check_timezone(name)
+    except ValueError:
         return False
     return True

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import math
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +14,7 @@ from daemon.sources.files import limits
 from daemon.sources.files.grid import Chunk, Grid
 
 _XLSX, _XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_ROWS_IN_A_SHEET = 1_048_576
+_ROWS_IN_A_CHUNK = 1000
 
 Sheets = Iterator[tuple[str, Iterable[Sequence[object]]]]
 
@@ -54,7 +55,7 @@ class _CellCount:
         for number, row in enumerate(rows, 1):
             self._seen += len(row) or 1
             limits.refuse_above(limits.CELLS, self._seen, "cells")
-            limits.refuse_above(_ROWS_IN_A_SHEET, number, "rows in a sheet")
+            limits.refuse_above(limits.ROWS_IN_A_SHEET, number, "rows in a sheet")
             if row.count(None) == len(row):
                 continue
             cells = ["" if cell is None else _cell(cell) for cell in row]
@@ -63,11 +64,16 @@ class _CellCount:
             limits.refuse_above(limits.COLUMNS, len(cells), "columns")
             numbers.append(number)
             kept.append(cells)
-        yield numbers, kept
+            if len(kept) == _ROWS_IN_A_CHUNK:
+                yield Chunk.of(numbers, kept)
+                numbers, kept = [], []
+        yield Chunk.of(numbers, kept)
 
 
 def _cell(cell: object) -> str | float:
-    return float(cell) if isinstance(cell, int | float) and not isinstance(cell, bool) else str(cell)
+    if isinstance(cell, int | float) and not isinstance(cell, bool) and math.isfinite(cell):
+        return float(cell)
+    return str(cell)
 
 
 def _xlsx_sheets(data: bytes) -> Sheets:

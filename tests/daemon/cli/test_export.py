@@ -50,9 +50,9 @@ def test_exported_readings_import_again_unchanged(name):
 
 def test_text_in_a_csv_file_cannot_run_as_a_formula():
     run("export", "--output", "out.csv")
-    table = pd.read_csv("out.csv").fillna("")
+    table = pd.read_csv("out.csv", keep_default_na=False)
     assert table.iloc[1].tolist() == ["2020-10-25T02:30:00+01:00", "'" + FORMULA, "", "text 'ERR'"]
-    assert table["value"][2] == -1.5
+    assert table["value"][2] == "-1.5"
 
 
 def test_a_workbook_has_a_sheet_of_each_and_its_text_stays_text():

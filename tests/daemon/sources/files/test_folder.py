@@ -103,6 +103,16 @@ def test_an_unreadable_file_is_reported_holds_up_no_other_and_is_read_once_the_c
     assert watcher.poll(date_order="dmy") == [1]
 
 
+def test_rows_that_seemed_far_ahead_are_given_again_once_our_clock_catches_up(watcher):
+    watcher.append("time,A\n2026-01-01,1\n2026-10-28,2\n")
+    assert [watcher.poll(), watcher.poll(), watcher.poll(after=3 * 86400), watcher.poll()] == [
+        [1, 2],
+        [],
+        [2],
+        [],
+    ]
+
+
 def test_a_missing_folder_is_a_source_error(tmp_path):
     with pytest.raises(SourceError, match="No such file"):
         Watcher(tmp_path / "unmounted").poll()
