@@ -39,6 +39,7 @@ NOISES: dict[str, Callable[[Random, int], Floats]] = {
     "slow wander": lambda rng, n: rng.standard_normal(n) + 2 * wander(rng, n, 60),
     "noisy spells": lambda rng, n: wander(rng, n, 3) * np.exp(0.4 * wander(rng, n, 100)),
     "cycle of 24": lambda rng, n: rng.standard_normal(n) + 3 * np.sin(np.arange(n) * 2 * np.pi / 24),
+    "stick and slip": lambda rng, n: lfilter([1], [1, -0.98], rng.laplace(0, 1.6, n) * (rng.random(n) < 0.2)),
     "coarse counts": lambda rng, n: 0.3 * rng.standard_normal(n) + wander(rng, n, 30),
 }
 
@@ -90,7 +91,7 @@ def cases(rng: Random, runs: int) -> Iterator[tuple[str, Floats]]:
 
 def quiet(rng: Random, runs: int) -> None:
     print("\nQuiet daily gauges, five years each: episodes in ten years (share of readings)")
-    print("| noise | blue or above | yellow or above | orange or above | textbook: yellow | textbook: red |")
+    print("| noise | blue or above | yellow or above | orange or above | textbook yellow | textbook red |")
     for noise in NOISES:
         found = [assess(gauge(rng, noise, np.zeros(1826)))[1:3] for _ in range(runs)]
         cells = []
@@ -102,12 +103,8 @@ def quiet(rng: Random, runs: int) -> None:
 
 
 def failures(rng: Random, runs: int) -> None:
-    print(
-        "\nFailures: median lead in readings; the window is scored over the last tenth (5 readings or more)"
-    )
-    print(
-        "| pace | readings | movement | alpha | yellow | red | red missed | window holds | width / time left |"
-    )
+    print("\nFailures: median lead in readings; window scored over the last tenth, or 5 readings")
+    print("| pace | readings | movement | alpha | yellow | red | no red | window holds | width / time left |")
     paces = [("30d", 30 * DAY, 24), ("1d", DAY, 100), ("10s", 10.0, 600)]
     for (name, pace, length), size, alpha in itertools.product(paces, (300, 3000), (1.7, 2.0, 2.5)):
         leads, holds, widths = [], [], []
@@ -135,9 +132,7 @@ def failures(rng: Random, runs: int) -> None:
 
 def surges(rng: Random, runs: int) -> None:
     print("\nDaily surges that stop")
-    print(
-        "| movement | days | noticed | moved at yellow | reach orange | reach red | episodes | days to clear |"
-    )
+    print("| movement | days | noticed | moved at yellow | orange | red | episodes | days to clear |")
     for size, length in itertools.product((30, 100, 1000), (10, 100)):
         rows = []
         for noise, uneven in cases(rng, runs):

@@ -1,6 +1,7 @@
 """A slope's usual rate, and how far its gauge wanders over any span, learned from an unlabelled history."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +12,13 @@ from models.storage import storable
 
 Indices = NDArray[np.intp]
 
-FEWEST_READINGS = 10
+SHORTEST_HISTORY = 10
 MARGIN_SIGMAS = 3.0
 JUMP_SIGMAS = 10.0
 """A change between two readings of history that is larger than this is a spike, a step or a surge."""
-SURGE_RATIO, SURGE_SIGMAS = 2.0, 3.0
-"""History that moved at this multiple of its median rate, and this far beyond noise, is not usual."""
+SURGE_RATIO = 2.0
+"""History that moved at this multiple of its median rate, and beyond noise, is not usual."""
+LOPSIDEDNESS = 1.5
 FEWEST_CHANGES = 5
 """A gauge that changed less often than this has not shown its resolution: those may be re-zeroings."""
 MOST_PAIRS = 20_000
@@ -44,9 +46,9 @@ class Creep:
 
 
 def fit_creep(readings: Series) -> Creep:
-    if len(readings) < FEWEST_READINGS:
+    if len(readings) < SHORTEST_HISTORY:
         raise FitError(
-            f"a slope's usual rate needs {FEWEST_READINGS} readings, and there are {len(readings)}"
+            f"a slope's usual rate needs {SHORTEST_HISTORY} readings, and there are {len(readings)}"
         )
     changes = np.diff(readings.values)
     resolution = _resolution(changes)
@@ -58,7 +60,7 @@ def fit_creep(readings: Series) -> Creep:
     moves, durations = pairs[max(len(pairs) - 3, 0)]
     rate = float(np.median(moves / durations))
 
-    wander = np.array([_quieter_side(moves - rate * durations) for moves, durations in pairs])
+    wander = np.array([_spread(moves - rate * durations) for moves, durations in pairs])
     # A daily cycle vanishes over exactly one day, but not over the spans on either side.
     wander = np.maximum.accumulate(wander)
     # Few long spans fit into the history, so what each adds to the shortest may be well short of the truth.
@@ -70,10 +72,9 @@ def fit_creep(readings: Series) -> Creep:
 def _direction(readings: Series, resolution: float) -> float:
     """The way most of the movement went, leaving out any change that stands alone."""
     changes = np.diff(readings.values)
-    neighbours = np.maximum(np.abs(changes[:-2]), np.abs(changes[2:])) + resolution
-    return (
-        -1.0 if np.clip(changes[1:-1], -JUMP_SIGMAS * neighbours, JUMP_SIGMAS * neighbours).sum() < 0 else 1.0
-    )
+    sizes = np.abs(changes)
+    most = JUMP_SIGMAS * (np.maximum(sizes[:-2], sizes[2:]) + np.median(sizes) + resolution)
+    return -1.0 if np.where(sizes[1:-1] > most, 0, changes[1:-1]).sum() < 0 else 1.0
 
 
 def _spans(readings: Series) -> Floats:
@@ -91,8 +92,9 @@ def _resolution(changes: Floats) -> float:
 def _without_jumps(readings: Series, resolution: float) -> Series:
     intervals, values = np.diff(readings.times), readings.values.copy()
     usual = np.median(np.diff(values) / intervals) * intervals
-    # The upper quartile of the size of normal noise is 1.15 standard deviations.
-    sigma = max(np.quantile(np.abs(np.diff(values) - usual), 0.75) / 1.15, resolution / 2)
+    surplus = np.diff(values) - usual
+    # A gauge that often slips both ways is noisy. In a short history one spike must not pass for that.
+    sigma = max(_two_way(surplus, max(min(0.97, 1 - 3 / len(surplus)), 0.7)), resolution / 2)
     middle = np.median([values[:-2], values[1:-1], values[2:]], axis=0)
     values[1:-1] = np.where(np.abs(values[1:-1] - middle) > JUMP_SIGMAS / 2 * sigma, middle, values[1:-1])
     changes = np.diff(values)
@@ -102,15 +104,16 @@ def _without_jumps(readings: Series, resolution: float) -> Series:
 
 def _without_surges(readings: Series, resolution: float, direction: float) -> Series:
     """Cut out the stretches that moved far faster than the rest, the briefest first, and close the gaps."""
-    fewest = max(len(readings) / 3, FEWEST_READINGS)
+    fewest = max(len(readings) / 3, SHORTEST_HISTORY)
     for span in _spans(readings)[1:]:
         starts, ends = _pairs(readings, span)
         moves, durations = _moves(readings, starts, ends)
         usual = np.median(moves / durations) * durations
-        margin = SURGE_SIGMAS * max(_quieter_side(moves - usual), resolution / 2)
+        margin = MARGIN_SIGMAS * _two_way(moves - usual, 0.995) + resolution
         fast = direction * moves > SURGE_RATIO * np.abs(usual) + margin * np.maximum(durations / span, 1)
         opened, closed = (np.bincount(edge[fast], minlength=len(readings)) for edge in (starts, ends))
-        kept = np.cumsum(opened - closed)[:-1] == 0
+        # Cut a reading wider: those at the edges were picked for their noise, and would leave a step.
+        kept = np.convolve(np.cumsum(opened - closed)[:-1], np.ones(3), "same") == 0
         if kept.sum() < fewest or len(readings) < 4 * span / readings.pace:
             break
         times, values = (
@@ -136,8 +139,14 @@ def _pairs(readings: Series, span: float) -> tuple[Indices, Indices]:
     return starts[near], ends[near]
 
 
-def _quieter_side(moves: Floats) -> float:
-    """A standard deviation from one side of the median. Noise goes both ways, but surges go only one."""
+def _spread(moves: Floats) -> float:
+    """A standard deviation, raised to cover heavy tails, and capped by the quieter side of the median."""
     deviations = moves - np.median(moves)
-    squares = min(np.mean(np.minimum(deviations, 0) ** 2), np.mean(np.maximum(deviations, 0) ** 2))
-    return float(np.sqrt(2 * squares))
+    sides = [2 * np.mean(side(deviations, 0) ** 2) for side in (np.minimum, np.maximum)]
+    return max(float(np.sqrt(min(np.mean(sides), LOPSIDEDNESS**2 * min(sides)))), _two_way(deviations, 0.995))
+
+
+def _two_way(deviations: Floats, share: float) -> float:
+    """The standard deviation of normal noise with the same quantile. Noise goes both ways; surges go one."""
+    low, high = np.quantile(deviations, [1 - share, share])
+    return max(float(min(-low, high)), 0.0) / NormalDist().inv_cdf(share)

@@ -11,11 +11,16 @@ import numpy as np
 
 from models.record import Floats
 from models.slope.creep import Indices
-from models.slope.velocity import UNEVENNESS, Motion, Track, uncontradicted
+from models.slope.track import LENGTHS, Track
+from models.slope.velocity import UNEVENNESS, Motion, uncontradicted
 
 WINDOW_FACTOR = 2.0
-"""The window runs from the time left divided by this to the time left times this: alpha from 3 to 1.5."""
-LAW_ERROR = 0.25
+"""The failure window spans at least this factor each way about the time left: alpha from 3 to 1.5."""
+GOING_ON = 1 / 5
+"""A rise counts while this share of it shows within the newer window too; a steady rise shows half."""
+PAUSE = 0.3
+"""A calm that lasted this share of the movement since then parts that movement from any before."""
+LAW_ERROR = 0.5
 """How far off, as a share, the law is taken to be over a window as long as the time that is left."""
 
 
@@ -29,12 +34,12 @@ class Trend:
     """The strength of two rises in a row, which no single spike or step can make."""
     earliest: Floats
     latest: Floats
-    """The failure window, as instants; NaN without a sustained rise."""
+    """The failure window, as instants; NaN without two rises in a row."""
 
 
 def trend(track: Track, motion: Motion, at: Indices) -> Trend:
     new, old = motion.latest, motion.earlier
-    oldest = track.windows(old.starts, track.lengths, at)
+    oldest = track.before(old, at)
     direction = np.sign(motion.velocity)
     speeds = [direction * windows.rates for windows in (oldest, old, new)]
     noise = [windows.errors for windows in (oldest, old, new)]
@@ -43,37 +48,55 @@ def trend(track: Track, motion: Motion, at: Indices) -> Trend:
     between = (new.spans + old.spans) / 2
 
     # A rise between long windows is history once shorter ones show that the speed has levelled off.
-    current = uncontradicted(np.maximum(rises[1], 1e-300) / between, errors[1] / between) & (new.starts > 0)
-    gaining = rises[1] / errors[1] * current
-    # On the way to failure the earlier rise is the smaller, so less is asked of it.
-    sustained = np.minimum(gaining, 2 * rises[0] / errors[0]) * ((old.starts > 0) & (speeds[1] > 0))
+    gains = np.maximum(rises[1], 0) / between
+    current = uncontradicted(gains, gains, errors[1] / between) & new.preceded & motion.in_reach
+    once = rises[1] / errors[1] * current
+    # On the way to failure the earlier rise is the smaller, so less is asked of it. If it is much the
+    # larger, the slope is settling to a new speed.
+    steepening = old.preceded & (speeds[1] > 0) & (2 * rises[1] > rises[0])
+    twice = np.minimum(once, 2 * rises[0] / errors[0]) * steepening
 
-    usable = sustained >= 1
+    # To raise a level, a rise must also stand without its largest changes, and go on in the newer half.
+    confirmed = np.where(LENGTHS > 1, np.minimum(speeds[2], motion.confirmed_speeds), speeds[2]) - speeds[1]
+    flat = (confirmed + (noise[1] + noise[2]) / 2)[:-1] <= GOING_ON * rises[1][1:]
+    going_on = np.ones_like(current)
+    going_on[1:] = ~flat
+    going_on[2:] &= ~(flat & (rises[1] > errors[1])[1:])[:-1]
+    gaining = (once * going_on).max(axis=0)
+    sustained = (np.minimum(twice, 2 * confirmed / errors[1]) * going_on)[1:].max(axis=0)
+
+    usable = twice >= 1
     growth = np.where(usable, speeds[2], 2.0) / np.where(usable, speeds[1], 1.0)
-    left = np.exp(np.interp(np.log(growth), *_growth_curve())) * between
-    # Short windows are noisy, and long ones reach back to when the slope followed another law.
-    noise_share = 0.5 / np.maximum(gaining, 1)
-    rough = _mean_of_logs(left, usable / between)
-    left = _mean_of_logs(left, usable / (noise_share**2 + (LAW_ERROR * between / rough) ** 2))
+    soonest, last = _time_left(growth, between, once * usable)
     now = track.readings.times[at]
-    latest = now + left * WINDOW_FACTOR + new.spans[0]
-    return Trend(gaining.max(axis=0), sustained.max(axis=0), now + left / WINDOW_FACTOR, latest)
+    return Trend(gaining, sustained, now + soonest, now + last + new.spans[0])
 
 
-def onset(track: Track, motion: Motion, column: int) -> float:
-    """When the movement at one reading rose above the usual rate; at most the longest window ago."""
-    windows = motion.latest
-    direction = np.sign(motion.velocity[column])
-    usual = abs(track.creep.rate)
-    spans, margins = windows.spans[:, column], windows.margins[:, column]
-    surplus = direction * windows.moves[:, column] - usual * spans
-    # Look back no further than a stretch of calm, so that an earlier surge is not taken for this one.
-    calm = (np.diff(surplus) < margins[:-1] / 2) & (surplus[:-1] > 2 * margins[:-1])
-    reach = int(calm.argmax()) + 1 if calm.any() else -1
-    stretch = track.readings[windows.starts[reach, column] : windows.ends[column] + 1]
-    slowest = usual + margins[reach] / spans[reach]
-    lead = direction * stretch.values - slowest * (stretch.times - stretch.times[0])
-    return float(stretch.times[lead.argmin()])
+def onset(track: Track, motion: Motion, index: int, column: int) -> float:
+    """When the movement at one reading rose above the usual rate, looking back no further than a pause."""
+    windows, reach = motion.latest, int(motion.in_reach[:, column].sum()) - 1
+    stretch = slice(windows.starts[reach, column], index)
+    times, values = track.readings.times[stretch][::-1], track.settled[stretch][::-1]
+    ago = track.readings.times[index] - times
+    slowest = abs(track.creep.rate) + windows.errors[reach, column]
+    surplus = np.sign(motion.velocity[column]) * (track.readings.values[index] - values) - slowest * ago
+    most = np.maximum.accumulate(surplus)
+    since = np.maximum.accumulate(ago * (surplus == most))
+    paused = (ago > (1 + PAUSE) * since + 2 * ago[0]) & (most > 2 * track.creep.margin(since))
+    return float(track.readings.times[index] - since[paused.argmax() if paused.any() else -1])
+
+
+def _time_left(growth: Floats, spans: Floats, strengths: Floats) -> tuple[Floats, Floats]:
+    """The least and the most, from the growth in speed over each length of window that has any strength."""
+    left = np.exp(np.interp(np.log(growth), *_growth_curve())) * spans
+    rough = _mean_of_logs(left, np.sign(strengths))
+    # Short windows are noisy, and long ones reach back to when the slope followed another law.
+    variances = (0.5 / np.maximum(strengths, 1)) ** 2 + (LAW_ERROR * spans / rough) ** 2
+    weights = np.sign(strengths) / variances
+    likely = _mean_of_logs(left, weights)
+    # Where the windows disagree, the failure window is the wider for it.
+    factor = WINDOW_FACTOR * np.sqrt(_mean_of_logs(np.maximum(left / likely, likely / left), weights))
+    return likely / factor, likely * factor
 
 
 def _mean_of_logs(values: Floats, weights: Floats) -> Floats:
@@ -86,7 +109,7 @@ def _mean_of_logs(values: Floats, weights: Floats) -> Floats:
 def _growth_curve() -> tuple[Floats, Floats]:
     """Log ratio of the mean speeds in two neighbouring windows, against log time left in window lengths.
 
-    This is the law integrated over the windows. A mean speed put at a window's middle would forecast too soon.
+    This is the law integrated over the windows. A mean speed put at a window's middle forecasts too soon.
     """
     left = np.geomspace(1e3, 1e-2, 200)
     newer, older = np.diff(np.log(left + np.arange(3)[:, None]), axis=0)

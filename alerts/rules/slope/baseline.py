@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alerts.findings import Finding
-from alerts.rules.slope.movement import judge_movement, movement_memory
+from alerts.rules.slope.movement import MEMORY, judge_movement
 from alerts.rules.slope.settings import SlopeSettings
 from alerts.rules.states import StateBaseline, fit_states
 from alerts.rules.states_settings import StateSettings
 from alerts.rules.verdict import Evidence, Judgement
-from models.durations import DAY, HOUR
-from models.interface import Band, Summary
+from models.durations import DAY
+from models.interface import FEWEST_READINGS, Band, Summary
 from models.record import Floats, Loads, Record, Series
 from models.slope.creep import MARGIN_SIGMAS, Creep, fit_creep
-from models.slope.velocity import Track
+from models.slope.track import Track
 from models.storage import storable
 
 
@@ -23,13 +23,11 @@ from models.storage import storable
 class SlopeBaseline:
     summary: Summary
     creep: Creep
-    longest: int
-    """Readings in the longest window."""
     states: StateBaseline
 
     @property
     def memory(self) -> int:
-        return max(movement_memory(self.longest), self.states.memory + 1)
+        return max(MEMORY, self.states.memory + 1)
 
     @property
     def first_day_finding(self) -> Finding | None:
@@ -43,7 +41,7 @@ class SlopeBaseline:
         readings, creep = evidence.record.readings, self.creep
         if settings.usual_rate is not None:
             creep = replace(creep, rate=creep.direction * settings.usual_rate / DAY)
-        track = Track(readings, creep, self.longest, settings.noise_margin or 0.0)
+        track = Track(readings, creep, settings.noise_margin or 0.0)
         movement = judge_movement(track, settings.angles, evidence.first, evidence.unit)
         state = self.states.judge(_rate_scores(readings, self.creep), states, first=evidence.first)
         return Judgement(movement.verdicts + state.verdicts, movement.measures | state.measures)
@@ -53,7 +51,11 @@ def fit_slope_baseline(record: Record) -> SlopeBaseline:
     readings = record.readings
     creep = fit_creep(readings)
     scores = Series(readings.times, _rate_scores(readings, creep))[1:]
-    notes = () if creep.wander[0] else ("The gauge hardly moved in this period, so its noise is not known.",)
+    notes = []
+    if not creep.wander[0]:
+        notes.append("The gauge hardly moved in this period, so its noise is not known.")
+    if len(readings) < FEWEST_READINGS:
+        notes.append(f"{len(readings)} readings may not show all of the gauge's noise: fit again on more.")
     summary = Summary(
         "usual-rate",
         scores={
@@ -61,10 +63,9 @@ def fit_slope_baseline(record: Record) -> SlopeBaseline:
             "usual_rate": creep.rate * DAY,
             "noise_margin": float(MARGIN_SIGMAS * creep.wander[0]),
         },
-        notes=notes,
+        notes=tuple(notes),
     )
-    longest = 128 if readings.pace > 3 * HOUR else 512
-    return SlopeBaseline(summary, creep, longest, fit_states(scores, upper_only=True))
+    return SlopeBaseline(summary, creep, fit_states(scores, upper_only=True))
 
 
 def _rate_scores(readings: Series, creep: Creep) -> Floats:

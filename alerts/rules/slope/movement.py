@@ -13,14 +13,17 @@ from models.durations import DAY, say_duration
 from models.record import Bools, Floats
 from models.slope.creep import Indices
 from models.slope.inverse_velocity import onset, trend
-from models.slope.velocity import Motion, Track
+from models.slope.track import LONGEST_WINDOW, Track
+from models.slope.velocity import measure_motion, undiminished
 
 CLEARS_BELOW = 0.5
 CLEARS_AFTER, CLEARS_WITHIN = 3, 14 * DAY
 """A level ends after this many readings, or this long, under `CLEARS_BELOW` of what raised it..."""
-LONGEST_HOLD = 24
+LONGEST_HOLD = 48
 """...or this many readings after it was last reached in full."""
-MOST_AT_ONCE = 4096
+LONGEST_WAIT = 2.5 * DAY
+MOST_AT_ONCE = 1024
+MEMORY = LONGEST_WINDOW + LONGEST_HOLD + CLEARS_AFTER
 
 RULES = ("velocity", "acceleration", "failure")
 MEASURES = (
@@ -32,10 +35,6 @@ MEASURES = (
     "failure_earliest",
     "failure_latest",
 )
-
-
-def movement_memory(longest: int) -> int:
-    return 3 * longest + LONGEST_HOLD + CLEARS_AFTER
 
 
 def judge_movement(track: Track, angles: TangentAngles, first: int, unit: str) -> Judgement:
@@ -56,59 +55,66 @@ def _judge_stretch(
     """Fill in the levels and measures of the readings from `start` up to `stop`."""
     at = np.arange(max(start - LONGEST_HOLD - CLEARS_AFTER, 1), stop)
     asked = slice(start - at[0], None)
-    motion = track.motion(at)
-    ratios = motion.ratios.max(axis=0)
+    motion = measure_motion(track, at)
+    yellow, orange, red = (math.tan(math.radians(a)) for a in (angles.yellow, angles.orange, angles.red))
+    # Two changes may still be one step, so it takes a longer window to pass yellow.
+    ratios, lasting_ratios = motion.ratios.max(axis=0), motion.ratios[2:].max(axis=0)
     speed = np.abs(motion.velocity[asked]) * DAY
     measures["velocity"][start:stop] = motion.velocity[asked] * DAY
     measures["acceleration"][start:stop] = motion.acceleration[asked] * DAY**2
     measures["tangent_angle"][start:stop] = np.degrees(np.arctan(ratios[asked]))
     np.divide(1, speed, out=measures["inverse_velocity"][start:stop], where=ratios[asked] > 1)
 
-    yellow, orange, red = (math.tan(math.radians(a)) for a in (angles.yellow, angles.orange, angles.red))
     levels[:, start:stop] = Level.NORMAL
     # The first reading of a failure looks like a spike, so a lone jump is told, but only for that reading.
-    levels[0, start:stop][motion.jumps[asked] > yellow] = Level.YELLOW
+    # A modest one can wait for the next reading, if that comes soon.
+    told_from = np.where(motion.latest.spans[0] > LONGEST_WAIT, yellow, orange)
+    levels[0, start:stop][(motion.jumps > told_from)[asked]] = Level.YELLOW
     if ratios.max() <= yellow:
         return
 
     rise, now = trend(track, motion, at), track.readings.times[at]
+    fresh = (motion.ratios * undiminished(motion)).max(axis=0) > yellow
+    moving = _raised_only_if(fresh, ratios / yellow)
     strengths = [
-        ratios / yellow,
-        ratios / orange,
-        np.minimum(ratios / yellow, rise.gaining),
-        np.minimum(ratios / yellow, rise.sustained),
-        np.where(rise.sustained > 1, ratios / red, np.minimum(np.minimum(ratios / red, rise.gaining), 1)),
+        moving,
+        _raised_only_if(fresh, lasting_ratios / orange),
+        np.minimum(moving, rise.gaining),
+        np.minimum(moving, rise.sustained),
+        _raised_only_if(fresh & (rise.sustained > 1), np.minimum(lasting_ratios / red, rise.gaining)),
     ]
-    fast, faster, gaining, sustained, running_away = _lasting(np.array(strengths), now)
+    # Just after a step the short windows cannot show that the slope has slowed.
+    blind = motion.stepped[3]
+    fast, faster, gaining, sustained, running_away = _lasting(np.array(strengths), now, blind)
     level = np.select([running_away, faster, fast], [Level.RED, Level.ORANGE, Level.YELLOW], Level.NORMAL)
     gaining |= sustained | running_away
 
     # While a level is only being held, the last window that was found stands, until it has passed.
-    found = _latest((rise.sustained > 1) & (ratios > yellow))
+    found = _latest(strengths[3] > 1)
     expected = (sustained | running_away) & (rise.latest[found] > now)
     measures["failure_earliest"][start:stop] = np.where(
         expected, np.maximum(rise.earliest[found], now), np.nan
     )[asked]
     measures["failure_latest"][start:stop] = np.where(expected, rise.latest[found], np.nan)[asked]
-    _date_onsets(track, motion, gaining, _latest(strengths[2] > 1), asked, measures["onset"][start:stop])
+    found = _latest(strengths[2] > 1)[asked]
+    for row in gaining[asked].nonzero()[0]:
+        measures["onset"][start + row] = onset(track, motion, at[found[row]], found[row])
 
     levels[0, start:stop] = np.maximum(levels[0, start:stop], level[asked])
     levels[1, start:stop] = Level.YELLOW * gaining[asked]
     levels[2, start:stop] = (level * expected)[asked]
 
 
-def _date_onsets(
-    track: Track, motion: Motion, gaining: Bools, found: Indices, asked: slice, onsets: Floats
-) -> None:
-    for index in gaining[asked].nonzero()[0]:
-        onsets[index] = onset(track, motion, found[asked][index])
+def _raised_only_if(met: Bools, strengths: Floats) -> Floats:
+    """Where the condition fails, a strength can keep a level but not raise it."""
+    return np.where(met, strengths, np.minimum(strengths, 1))
 
 
-def _lasting(strengths: Floats, times: Floats) -> Bools:
+def _lasting(strengths: Floats, times: Floats, blind: Bools) -> Bools:
     """Hysteresis along each row, with a bounded memory: on when a strength passes 1."""
     position = np.arange(strengths.shape[-1])
     raised = _latest(strengths > 1)
-    kept = _latest(strengths > CLEARS_BELOW)
+    kept = _latest((strengths > CLEARS_BELOW) | blind)
     cleared = _latest((position - kept >= CLEARS_AFTER) | (times - times[kept] >= CLEARS_WITHIN))
     return (raised > cleared) & (position - raised <= LONGEST_HOLD)
 
@@ -131,10 +137,10 @@ class _Story:
     def velocity(self, index: int) -> Finding:
         level, facts = Level(self.levels[0, index]), self._facts(index)
         threshold = getattr(self.angles, str(level), self.angles.yellow)
-        motion = self.track.motion(np.array([index]))
+        motion = measure_motion(self.track, np.array([index]))
         if facts["tangent_angle"] <= threshold and level == Level.YELLOW and motion.jumps[0] > 1:
             jump, span = float(motion.latest.moves[0, 0]), motion.latest.spans[0, 0]
-            text = f"it jumped {jump:.4g}{self.unit} in {say_duration(span)}, which no later reading confirms yet"
+            text = f"It jumped {jump:.4g}{self.unit} in {say_duration(span)}, unconfirmed so far"
             return Finding("velocity", level, text, facts | {"jump": jump})
         relation = "above" if facts["tangent_angle"] > threshold else "after lately passing"
         text = (
@@ -152,11 +158,11 @@ class _Story:
     def failure(self, index: int) -> Finding:
         facts, now = self._facts(index), self.track.readings.times[index]
         earliest, latest = (say_duration(facts[end] - now) for end in ("failure_earliest", "failure_latest"))
-        text = f"if it keeps speeding up, inverse velocity reaches zero {earliest} to {latest} after this reading"
+        text = f"If this goes on, inverse velocity reaches zero {earliest} to {latest} after this reading"
         return Finding("failure", Level(self.levels[2, index]), text, facts)
 
     def _say_rate(self, facts: dict[str, float]) -> str:
-        return f"it is moving at {facts['velocity']:.4g}{self.unit} a day"
+        return f"It is moving at {facts['velocity']:.4g}{self.unit} a day"
 
     def _facts(self, index: int) -> dict[str, float]:
         figures = {name: float(values[index]) for name, values in self.measures.items()}
