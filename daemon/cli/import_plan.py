@@ -60,6 +60,11 @@ def plan_import(files: Sequence[Path], format: FileFormat, config: Config, now: 
         rejects += read.rejects
         units |= {spellings.get(name, name): unit for name, unit in read.units.items()}
         remarks = [*read.notes, *(f"{name!r} is taken as {ours!r}." for name, ours in spellings.items())]
+        if read.delays is not None:
+            remarks.append(
+                "It begins in the hour that autumn repeats, and is taken to begin before the clock went "
+                "back. If it began after, give the winter offset, as in --timezone Etc/GMT-1 for UTC+1."
+            )
         if read.unfinished:
             remarks.append(
                 "The last line has no line end. If it was half written, import the file again later."

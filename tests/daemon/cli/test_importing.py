@@ -80,3 +80,11 @@ def test_importing_again_with_a_missing_code_withdraws_its_values(site):
     run("a.csv", "--time-column", "read")
     run("a.csv", "--time-column", "read", "--missing", "1000000")
     assert stored("SELECT value, fault FROM readings") == [(None, "missing code")]
+
+
+def test_a_file_that_begins_in_the_repeated_autumn_hour_is_pointed_out_unless_it_gives_offsets(site):
+    (site / "a.csv").write_text("time,RWL\n2020-10-25 02:30,1\n")
+    (site / "b.csv").write_text("time,RWL\n2020-10-25 02:30+02:00,1\n")
+    text = run("a.csv", "b.csv", "--timezone", "Europe/Paris", "--dry-run")
+    assert "a.csv: It begins in the hour" in text
+    assert "b.csv: It begins in the hour" not in text
