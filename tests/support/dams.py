@@ -35,7 +35,7 @@ class Flat:
 
 
 class QuietGauge:
-    """Errors of unit variance, a third of it correlated over 12 days. `new` is the first reading to be judged."""
+    """Errors of unit variance, a third of it correlated over 12 days. Judged from `new` on."""
 
     def __init__(self, pace=DAY, *, learned=5.0, watched=3.0, seed=0):
         rng = np.random.default_rng(seed)

@@ -1,6 +1,7 @@
 """A dam instrument's frozen normal: its reference, how that reference errs, and the rules that follow."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -9,12 +10,14 @@ from alerts.rules.dam.first_day import FirstDay, examine_first_day
 from alerts.rules.dam.hysteresis import HOLD
 from alerts.rules.dam.noise import AGEING_CEILING, Noise, fit_noise
 from alerts.rules.dam.past_errors import past_errors
+from alerts.rules.dam.peaks import Peaks, fit_peaks
 from alerts.rules.dam.persistence import PersistenceRule
 from alerts.rules.dam.residuals import RESIDUAL_MEMORY, Residuals
 from alerts.rules.dam.scatter import Scatter, ScatterRule, fit_scatter
 from alerts.rules.dam.sensitivity import smallest_changes
 from alerts.rules.dam.settings import DamSettings
-from alerts.rules.dam.shifts import ShiftRule, reach_for
+from alerts.rules.dam.shifts import ShiftRule
+from alerts.rules.dam.windows import Windows
 from alerts.rules.states import StateBaseline, fit_states
 from alerts.rules.states_settings import StateSettings
 from alerts.rules.verdict import Evidence, Judgement
@@ -24,15 +27,18 @@ from models.storage import storable
 
 RESIDUAL_SHARE, SHIFT_SHARE, SCATTER_SHARE = 0.15, 0.8, 0.05
 """Of the false-alarm budget."""
+PEAK_SHARE = 0.3
+"""How much of it an instrument's known bursts may take."""
 
 Rules = tuple[PersistenceRule, ShiftRule, ScatterRule]
 
 
-@storable("dam-baseline", version=2)
+@storable("dam-baseline", version=3)
 @dataclass(frozen=True, eq=False)
 class DamBaseline:
     reference: Reference
     noise: Noise
+    peaks: Peaks
     scatter: Scatter
     states: StateBaseline
     first_day: FirstDay | None
@@ -42,9 +48,9 @@ class DamBaseline:
     def summary(self) -> Summary:
         return self.reference.summary
 
-    @property
+    @cached_property
     def memory(self) -> int:
-        return RESIDUAL_MEMORY + reach_for(self.noise) + HOLD
+        return RESIDUAL_MEMORY + Windows.at(self.noise.pace).reach + HOLD
 
     @property
     def first_day_finding(self) -> Finding | None:
@@ -74,11 +80,12 @@ class DamBaseline:
         """Thresholds follow from the budget here, not in the fit, so a new budget needs no refit."""
         every = settings.false_alarm_every
         if every not in self._rules:
-            persistence = PersistenceRule.within(every / RESIDUAL_SHARE, self.noise)
+            floors = self.peaks.once_in(every / PEAK_SHARE)
+            persistence = PersistenceRule.within(every / RESIDUAL_SHARE, self.noise, floors[0])
             ceiling = 1.25 * float(persistence.threshold(np.array(AGEING_CEILING)))
             self._rules[every] = (
                 persistence,
-                ShiftRule.within(every / SHIFT_SHARE, self.noise, ceiling),
+                ShiftRule.within(every / SHIFT_SHARE, self.noise, floors, ceiling),
                 ScatterRule.within(every / SCATTER_SHARE, self.noise, self.scatter),
             )
         return self._rules[every]
@@ -90,5 +97,6 @@ def fit_dam_baseline(record: Record, model: Model, *, seed: int = 0) -> DamBasel
     errors = past_errors(reference, record)
     noise = fit_noise(errors, record.readings)
     scores = Series(errors.times, errors.values / noise.sigma)
-    first_day = examine_first_day(record, model, reference, seed)
-    return DamBaseline(reference, noise, fit_scatter(scores, noise), fit_states(scores), first_day)
+    first_day = examine_first_day(record, model, reference, noise.sigma, seed)
+    peaks = fit_peaks(scores, Windows.at(noise.pace).widths)
+    return DamBaseline(reference, noise, peaks, fit_scatter(scores, noise), fit_states(scores), first_day)

@@ -4,13 +4,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
+from models.durations import DAY
 from models.record import Floats, Series
 from models.storage import storable
 
 OUTLIER_SIGMAS = 4.0
 """Errors further out than this, in robust sigmas, are pulled in before they are learned from."""
-AGEING_CEILING = 1.0
+LEAST_SLOW_SHARE, SLOW_FROM, SLOW_TYPICAL = 0.15, 30 * DAY, 90 * DAY
+"""Every reference errs slowly, as the seasons bring new mixes of loads; a short history may not show it."""
+AGEING_CEILING = 0.6
 """Sigmas. The allowance for an old reference stops here, or in time it would excuse any departure."""
 
 
@@ -64,6 +68,9 @@ def fit_noise(errors: Series, readings: Series) -> Noise:
     sigma = max(float(np.sqrt(np.mean(values**2))), resolution)
     keeps, variances = _parts(values / sigma)
     variances[0] += max(1 - variances.sum(), 0)
+    slow = variances[keeps > np.exp(-errors.pace / SLOW_FROM)].sum()
+    keeps = np.append(keeps, np.exp(-errors.pace / SLOW_TYPICAL))
+    variances = np.append(variances, max(LEAST_SLOW_SHARE - slow, 0))
     span = readings.times[-1] - readings.times[0]
     whole = _mean_variances(np.array([round(span / errors.pace)]), keeps)[0] @ variances
     return Noise(
@@ -94,7 +101,7 @@ def _parts(scores: Floats) -> tuple[Floats, Floats]:
     return keeps, nnls(shapes * weights[:, None], target * weights, maxiter=1000)[0]
 
 
-def _mean_variances(widths: np.typing.NDArray[np.intp], keeps: Floats) -> Floats:
+def _mean_variances(widths: NDArray[np.intp], keeps: Floats) -> Floats:
     """(width, part): the variance of the mean of so many readings of a part whose own variance is 1."""
     n = widths[:, None].astype(float)
     return np.asarray(((1 + keeps) / (1 - keeps) - 2 * keeps * (1 - keeps**n) / n / (1 - keeps) ** 2) / n)

@@ -25,19 +25,20 @@ class PersistenceRule:
     critical: float
     fresh_variance: float
     """The share of the error's variance that is new at each reading."""
+    floor: float
 
     @classmethod
-    def within(cls, every: float, noise: Noise) -> "PersistenceRule":
+    def within(cls, every: float, noise: Noise, floor: float) -> "PersistenceRule":
         near, far = noise.covariance(np.array([1.0, 3.0])) / noise.variances.sum()
         look = 3 * np.pi / np.arccos(min(far, 0.999))
-        critical = critical_value(every, np.array(look * noise.pace), np.array(noise.count / look * np.pi))
-        return cls(noise, float(critical), float(1 - near))
+        critical = critical_value(every, np.array(look * noise.pace))
+        return cls(noise, float(critical), float(1 - near), max(floor, BAND_SIGMAS))
 
     def threshold(self, ageing: Floats) -> Floats:
         """Sigmas that the least of three scores must pass; never inside the 95% band."""
         variance = 1 - (1 - LEAST_OF_THREE_VARIANCE) * self.fresh_variance + ageing**2
         bound = self.critical * np.sqrt(variance) + LEAST_OF_THREE_MEAN * self.fresh_variance**0.5
-        return np.asarray(np.maximum(bound, BAND_SIGMAS))
+        return np.asarray(np.maximum(bound, self.floor))
 
     def judge(self, residuals: Residuals, first: int) -> list[Verdict]:
         # Orange has the oldest reference's allowance from the start, so that age never takes it away.

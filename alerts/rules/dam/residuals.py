@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from alerts.findings import Finding
 from alerts.levels import Level
@@ -11,6 +12,8 @@ from alerts.rules.limits import amount
 from alerts.rules.verdict import Evidence, Levels, Verdict
 from models.interface import BAND_SIGMAS
 from models.record import Bools, Floats
+
+Indices = NDArray[np.intp]
 
 NEIGHBOUR_REACH = 30
 """Readings with no expected value are passed over, up to this many, in looking for the one before."""
@@ -28,7 +31,7 @@ class Residuals:
     """Observed less expected, in the instrument's unit."""
     scores: Floats
     """The same in sigmas. Outside experience, only what lies beyond the band counts."""
-    previous: np.typing.NDArray[np.intp]
+    previous: Indices
     """The index of the last earlier reading with a score."""
     lowest: Floats
     middle: Floats
@@ -95,7 +98,7 @@ class Residuals:
     def say_departure(self, value: float) -> str:
         return f"{self.say(value)} {'above' if value >= 0 else 'below'} the reference"
 
-    def levels(self, first: int, reached: np.typing.NDArray[np.integer]) -> Levels:
+    def levels(self, first: int, reached: NDArray[np.integer]) -> Levels:
         """A level for every reading, from those reached from `first` on."""
         levels = np.full(len(self), Level.UNKNOWN.value, dtype=np.int8)
         np.copyto(levels[first:], reached, where=self.trust[first:] > 0, casting="unsafe")

@@ -49,7 +49,7 @@ class ScatterRule:
 
     @classmethod
     def within(cls, every: float, noise: Noise, scatter: Scatter) -> "ScatterRule":
-        critical = critical_value(every * len(WIDTHS), WIDTHS * noise.pace, np.array(noise.count))
+        critical = critical_value(every * len(WIDTHS), WIDTHS * noise.pace)
         chance = np.exp(critical * JUMP_SPREAD * np.sqrt(1 / WIDTHS + 1 / noise.count))
         return cls(
             noise, scatter.jump, np.maximum(np.maximum(chance, HISTORY_MARGIN * scatter.worst), LEAST_GROWTH)

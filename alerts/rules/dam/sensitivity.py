@@ -6,33 +6,36 @@ from alerts.rules.dam.persistence import PersistenceRule
 from alerts.rules.dam.shifts import ShiftRule
 from models.durations import DAY, YEAR
 
+FAST = 90 * DAY
+
 
 def smallest_changes(persistence: PersistenceRule, shifts: ShiftRule) -> dict[str, float]:
-    """Changes that reach a threshold by themselves, in the reference's first year; noise decides the rest."""
+    """Changes that reach a threshold by themselves, with the reference a year old; noise decides the rest."""
     noise = shifts.noise
-    ageing = noise.ageing(np.array(noise.learned_until + YEAR))
-    spans = shifts.widths * noise.pace
-    standing, changing = shifts.bounds(ageing)
+    then = np.array([noise.learned_until + YEAR])
+    spans, earlier_span = shifts.windows.widths * noise.pace, shifts.windows.before * noise.pace
+    standing, changing = shifts.bounds(then)[:, 0]
     steps = np.minimum(standing, changing)
     # The longest window is rarely worth its wait: quote the quickest that is within a tenth of the best.
     window = int(np.argmax(steps <= 1.1 * steps.min()))
 
     def drift_within(delay: float) -> float:
-        """A drift of 1 a second has moved by age²/2 in total, which each stretch shares out over its span."""
-        moved, before = delay**2 / 2, np.maximum(delay - spans, 0) ** 2 / 2
-        earlier = before - np.maximum(delay - spans - shifts.before * noise.pace, 0) ** 2 / 2
-        means = (moved - before) / spans
-        changes = means - shifts.carried * earlier / (shifts.before * noise.pace)
+        """The residuals of a drift of 1 a second add up to age² / 2, which each stretch shares over its span."""
+        now, start, origin = (
+            np.maximum(delay - ago, 0) ** 2 / 2 for ago in (0 * spans, spans, spans + earlier_span)
+        )
+        means = (now - start) / spans
+        changes = means - shifts.carried * (start - origin) / earlier_span
         return float(np.minimum(standing / means, changing / changes).min() * YEAR * noise.sigma)
 
     return {
-        "sudden_step": float(persistence.threshold(ageing) * noise.sigma),
+        "sudden_step": float(persistence.threshold(noise.ageing(then))[0] * noise.sigma),
         "sudden_step_days": 3 * noise.pace / DAY,
         "step": float(steps[window] * noise.sigma),
         "step_days": float(spans[window] / DAY),
-        "lasting_step": float(shifts.bounds(noise.ageing(np.array(np.inf)))[0].min() * noise.sigma),
+        "lasting_step": float(shifts.bounds(np.array([np.inf]))[0].min() * noise.sigma),
         "drift_per_year": drift_within(YEAR),
         "drift_days": YEAR / DAY,
-        "fast_drift_per_year": drift_within(90 * DAY),
-        "fast_drift_days": 90.0,
+        "fast_drift_per_year": drift_within(FAST),
+        "fast_drift_days": FAST / DAY,
     }
