@@ -7,7 +7,6 @@ import numpy as np
 
 from alerts.findings import Finding
 from alerts.rules.dam.first_day import FirstDay, examine_first_day
-from alerts.rules.dam.hysteresis import HOLD
 from alerts.rules.dam.noise import AGEING_CEILING, Noise, fit_noise
 from alerts.rules.dam.past_errors import past_errors
 from alerts.rules.dam.peaks import Peaks, fit_peaks
@@ -50,7 +49,7 @@ class DamBaseline:
 
     @cached_property
     def memory(self) -> int:
-        return RESIDUAL_MEMORY + Windows.at(self.noise.pace).reach + HOLD
+        return RESIDUAL_MEMORY + Windows.at(self.noise.pace).reach + self.noise.hold
 
     @property
     def first_day_finding(self) -> Finding | None:

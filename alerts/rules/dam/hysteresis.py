@@ -8,8 +8,6 @@ from alerts.rules.dam.residuals import Residuals
 from alerts.rules.verdict import held
 from models.record import Bools
 
-HOLD = 200
-"""Readings for which a level may stay up without its threshold being crossed again."""
 RELEASE = 0.6
 """A level comes down when its statistic falls below this share of the threshold."""
 BATCH = 20_000
@@ -29,11 +27,11 @@ def raised(test: Test, residuals: Residuals, first: int) -> Bools:
     starts = range(first, len(residuals), BATCH) or [first]
     batches = [run(start, min(start + BATCH, len(residuals))) for start in starts]
     on, off = batches[0]
-    if len(on) == 1 and (on | off).all():
+    if len(on) == 1 and np.count_nonzero(on | off) == on.size:
         return on  # the usual poll: the newest reading settles it
-    start = max(first - HOLD, 0)
+    start = max(first - residuals.hold, 0)
     on, off = (np.concatenate(side) for side in zip(run(start, first), *batches, strict=True))
     rows = np.arange(1, len(on) + 1)[:, None]
-    fresh = rows - np.maximum.accumulate(rows * on) <= HOLD
+    fresh = rows - np.maximum.accumulate(rows * on) <= residuals.hold
     up = np.column_stack([held(*column) for column in zip(on.T, off.T, strict=True)]) & fresh
     return np.asarray(up[first - start :])

@@ -47,6 +47,11 @@ class Noise:
         return float(overlaps @ self.covariance(np.abs(np.arange(-count, count) + lag).astype(np.float64)))
 
     @cached_property
+    def hold(self) -> int:
+        """Readings for which a level may stay up without its threshold being crossed again."""
+        return int(np.clip(200 * DAY / self.pace, 200, 600))
+
+    @cached_property
     def wander(self) -> tuple[Floats, Floats]:
         """Gaps in seconds, and how many times further the error moves over each than over the usual one."""
         lags = 2.0 ** np.arange(16)

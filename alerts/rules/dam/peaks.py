@@ -24,7 +24,7 @@ _QUANTILES = np.array([0.5, 0.88])
 @storable("dam-peaks")
 @dataclass(frozen=True, eq=False)
 class Peaks:
-    """For each window, a Fréchet distribution of a block's greatest mean score; zeros with too little history."""
+    """For each window, a Fréchet distribution of a block's greatest mean score; or zeros if unknown."""
 
     block_span: float
     modes: Floats

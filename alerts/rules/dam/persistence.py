@@ -1,6 +1,7 @@
 """The rule `residual`: three readings in a row far from the reference, on the same side."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from alerts.findings import Finding
 from alerts.levels import Level
 from alerts.rules.dam.budget import critical_value
 from alerts.rules.dam.hysteresis import RELEASE, raised
-from alerts.rules.dam.noise import Noise
+from alerts.rules.dam.noise import AGEING_CEILING, Noise
 from alerts.rules.dam.residuals import Residuals
 from alerts.rules.verdict import Verdict
 from models.interface import BAND_SIGMAS
@@ -17,6 +18,8 @@ from models.record import Bools, Floats
 ORANGE_FACTOR = 2.0
 LEAST_OF_THREE_MEAN, LEAST_OF_THREE_VARIANCE = -0.846, 0.560
 """Of three independent standard normal values."""
+_LEVELS = np.array([Level.YELLOW, Level.ORANGE])
+_YELLOW_ONLY = np.array([1, np.inf])
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,31 +38,32 @@ class PersistenceRule:
         return cls(noise, float(critical), float(1 - near), max(floor, BAND_SIGMAS))
 
     def threshold(self, ageing: Floats) -> Floats:
-        """Sigmas that the least of three scores must pass; never inside the 95% band."""
+        """Sigmas that the least of three scores must pass."""
         variance = 1 - (1 - LEAST_OF_THREE_VARIANCE) * self.fresh_variance + ageing**2
         bound = self.critical * np.sqrt(variance) + LEAST_OF_THREE_MEAN * self.fresh_variance**0.5
         return np.asarray(np.maximum(bound, self.floor))
 
+    @cached_property
+    def orange(self) -> float:
+        """It has the oldest reference's allowance from the start, so that age never takes it away."""
+        return ORANGE_FACTOR * float(self.threshold(np.array(AGEING_CEILING)))
+
     def judge(self, residuals: Residuals, first: int) -> list[Verdict]:
-        # Orange has the oldest reference's allowance from the start, so that age never takes it away.
-        orange = ORANGE_FACTOR * self.threshold(self.noise.ageing(np.array(np.inf)))
+        def bounds_at(rows: slice) -> Floats:
+            """(readings, yellow or orange). Yellow is never inside the reference's own band."""
+            band = (residuals.band.upper[rows] - residuals.band.lower[rows]) / (2 * self.noise.sigma)
+            yellow = np.fmax(self.threshold(self.noise.ageing(residuals.times[rows])), band)
+            return np.minimum(yellow[:, None] * _YELLOW_ONLY, self.orange)
 
         def test(rows: slice) -> tuple[Bools, Bools]:
-            bounds = np.full((rows.stop - rows.start, 2), orange)
-            bounds[:, 0] = self.threshold(self.noise.ageing(residuals.times[rows]))
-            least = np.maximum(residuals.lowest[rows], -residuals.highest[rows])
+            bounds, least = bounds_at(rows), np.maximum(residuals.lowest[rows], -residuals.highest[rows])
             return least[:, None] > bounds, np.abs(residuals.middle[rows, None]) < RELEASE * bounds
 
-        up = raised(test, residuals, first)
-        levels = residuals.levels(
-            first, np.where(up[:, 1], Level.ORANGE.value, up[:, 0] * Level.YELLOW.value)
-        )
+        levels = residuals.levels(first, (raised(test, residuals, first) * _LEVELS).max(axis=1))
 
         def explain(index: int) -> Finding:
             level = Level(levels[index])
-            bound = (
-                orange if level == Level.ORANGE else self.threshold(self.noise.ageing(residuals.times[index]))
-            )
+            bound = bounds_at(slice(index, index + 1))[0, level - Level.YELLOW]
             second = residuals.previous[index]
             departure = float(np.median(residuals.values[[index, second, residuals.previous[second]]]))
             limit = float(bound * self.noise.sigma)

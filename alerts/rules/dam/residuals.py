@@ -10,7 +10,7 @@ from alerts.levels import Level
 from alerts.rules.dam.noise import Noise
 from alerts.rules.limits import amount
 from alerts.rules.verdict import Evidence, Levels, Verdict
-from models.interface import BAND_SIGMAS
+from models.interface import BAND_SIGMAS, Band
 from models.record import Bools, Floats
 
 Indices = NDArray[np.intp]
@@ -32,7 +32,7 @@ class Residuals:
     scores: Floats
     """The same in sigmas. Outside experience, only what lies beyond the band counts."""
     previous: Indices
-    """The index of the last earlier reading with a score."""
+    """The index of the last earlier reading with a score; its own if there is none within reach."""
     lowest: Floats
     middle: Floats
     highest: Floats
@@ -41,6 +41,8 @@ class Residuals:
     """The weight of a reading: 1, less outside experience, and 0 with no score."""
     can_clear: Bools
     """Within experience, and with two scores before it."""
+    band: Band
+    hold: int
     unit: str
 
     @classmethod
@@ -55,13 +57,11 @@ class Residuals:
             doubt = BAND_SIGMAS * np.fmax(expected[rows].sigma / noise.sigma, 1)
             scores[rows] -= np.clip(scores[rows], -doubt, doubt)
             trust[rows] = OUTSIDE_TRUST
-        own = np.arange(len(scores))
-        previous = np.concatenate(([0], np.maximum.accumulate(own * known)))[:-1]
-        alone = (own - previous > NEIGHBOUR_REACH) | ~known[previous] | (own == 0)
-        np.copyto(previous, own, where=alone)
+        previous, alone = _previous(known)
         # What came before the first score counts as no departure, so one reading cannot pass for three.
-        second = np.where(alone, 0.0, scores[previous])
-        third = np.where(alone, 0.0, second[previous])
+        second = scores[previous]
+        second[alone] = 0
+        third = second[previous]
         low, high = np.minimum(second, third), np.maximum(second, third)
         return cls(
             times=readings.times,
@@ -72,7 +72,9 @@ class Residuals:
             middle=np.minimum(np.maximum(scores, low), high),
             highest=np.maximum(scores, high),
             trust=trust,
-            can_clear=(trust == 1) & ~(alone | alone[previous]),
+            can_clear=(trust == 1) & ~alone[previous],
+            band=expected,
+            hold=noise.hold,
             unit=evidence.unit,
         )
 
@@ -103,3 +105,14 @@ class Residuals:
         levels = np.full(len(self), Level.UNKNOWN.value, dtype=np.int8)
         np.copyto(levels[first:], reached, where=self.trust[first:] > 0, casting="unsafe")
         return levels
+
+
+def _previous(known: Bools) -> tuple[Indices, Bools]:
+    """Each reading's previous one, and whether it has none."""
+    own = np.arange(len(known))
+    if known.all():
+        return np.maximum(own - 1, 0), own == 0
+    latest = np.maximum.accumulate(np.where(known, own, -NEIGHBOUR_REACH - 1))
+    previous = np.concatenate(([-NEIGHBOUR_REACH - 1], latest[:-1]))
+    alone = own - previous > NEIGHBOUR_REACH
+    return np.where(alone, own, previous), alone

@@ -56,18 +56,18 @@ class ScatterRule:
         )
 
     def judge(self, residuals: Residuals, first: int) -> list[Verdict]:
-        previous = residuals.previous
-        gaps = residuals.times - residuals.times[previous]
-        jumps = np.abs(residuals.scores - residuals.scores[previous]) / (
-            self.jump * np.interp(gaps, *self.noise.wander)
-        )
-        counted = (np.minimum(residuals.trust, residuals.trust[previous]) == 1) & (gaps > 0)
-        sums = np.zeros((2, len(residuals) + 1))
-        (np.fmin(jumps, LARGEST_JUMP) * counted).cumsum(out=sums[0, 1:])
-        counted.cumsum(out=sums[1, 1:])
+        start = max(first - residuals.hold - int(WIDTHS[-1]), 0)
+        previous = residuals.previous[start:]
+        gaps = residuals.times[start:] - residuals.times[previous]
+        allowed = self.jump * np.interp(gaps, *self.noise.wander)
+        jumps = np.abs(residuals.scores[start:] - residuals.scores[previous]) / allowed
+        counted = residuals.trust[previous] * residuals.can_clear[start:] == 1
+        sums = np.zeros((2, len(jumps) + 1))
+        sums[0, 1:], sums[1, 1:] = np.fmin(jumps, LARGEST_JUMP) * counted, counted
+        sums.cumsum(axis=1, out=sums)
 
         def growths(rows: slice) -> tuple[Floats, Floats]:
-            ends = np.arange(rows.start + 1, rows.stop + 1)[:, None]
+            ends = np.arange(rows.start + 1 - start, rows.stop + 1 - start)[:, None]
             total, count = sums[:, ends] - sums[:, np.maximum(ends - WIDTHS, 0)]
             return total / np.maximum(count, 1), count
 
@@ -75,13 +75,13 @@ class ScatterRule:
             growth, count = growths(rows)
             # A long window counts only while the shortest is still at least as noisy as usual.
             strain = (growth - 1) / (self.bounds - 1) * (growth[:, :1] > 1)
-            on, off = (strain * count > WIDTHS).any(axis=1), (strain < RELEASE).all(axis=1)
-            return np.reshape(on, (-1, 1)), np.reshape(off, (-1, 1))
+            on = (strain * count / WIDTHS).max(axis=1, keepdims=True) > 1
+            return on, strain.max(axis=1, keepdims=True) < RELEASE
 
         def explain(index: int) -> Finding:
             growth, count = (figure[0] for figure in growths(slice(index, index + 1)))
             window = ((growth - 1) / (self.bounds - 1) * count / WIDTHS).argmax()
-            usual = self.jump * self.noise.sigma
+            usual = float(self.jump * self.noise.sigma)
             text = (
                 f"The last {count[window]:.0f} readings scatter at least {growth[window]:.1f} times "
                 f"as much as usual, which is {residuals.say(usual)} from one to the next."

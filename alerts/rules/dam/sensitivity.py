@@ -20,7 +20,7 @@ def smallest_changes(persistence: PersistenceRule, shifts: ShiftRule) -> dict[st
     window = int(np.argmax(steps <= 1.1 * steps.min()))
 
     def drift_within(delay: float) -> float:
-        """The residuals of a drift of 1 a second add up to age² / 2, which each stretch shares over its span."""
+        """A drift of 1 a second adds up to age² / 2, which each stretch shares out over its span."""
         now, start, origin = (
             np.maximum(delay - ago, 0) ** 2 / 2 for ago in (0 * spans, spans, spans + earlier_span)
         )

@@ -203,7 +203,7 @@ def long_gauge(pace):
 
 
 def test_memory_is_bounded_at_any_pace():
-    assert QuietGauge(10.0, learned=0.002, watched=0).baseline.memory < 2500
+    assert QuietGauge(10.0, learned=0.002, watched=0).baseline.memory < 4000
 
 
 @pytest.mark.parametrize("count", [0, 1, 2])
