@@ -104,7 +104,7 @@ def quiet(rng: Random, runs: int) -> None:
 
 def failures(rng: Random, runs: int) -> None:
     print("\nFailures: median lead in readings; window scored over the last tenth, or 5 readings")
-    print("| pace | readings | movement | alpha | yellow | red | no red | window holds | width / time left |")
+    print("| pace | readings | movement | alpha | yellow | orange | red | no red | window holds | width |")
     paces = [("30d", 30 * DAY, 24), ("1d", DAY, 100), ("10s", 10.0, 600)]
     for (name, pace, length), size, alpha in itertools.product(paces, (300, 3000), (1.7, 2.0, 2.5)):
         leads, holds, widths = [], [], []
@@ -117,16 +117,16 @@ def failures(rng: Random, runs: int) -> None:
             failure = START + (HISTORY + length) * pace
             remaining = (failure - readings.times) / pace
             unbroken = np.minimum.accumulate(levels[::-1])[::-1]
-            leads.append([remaining[unbroken >= level].max(initial=0) for level in (Level.YELLOW, Level.RED)])
+            leads.append([remaining[unbroken >= level].max(initial=0) for level in (2, 3, 4)])
             last = remaining <= max(length / 10, 5)
             early, late = measures["failure_earliest"][last], measures["failure_latest"][last]
             holds.extend((early <= failure) & (failure <= late))
             widths.extend(((late - early) / pace / remaining[last])[np.isfinite(early)])
-        yellow, red = np.median(leads, axis=0)
-        missed = np.mean(np.array(leads)[:, 1] == 0)
+        yellow, orange, red = np.median(leads, axis=0)
+        missed = np.mean(np.array(leads)[:, 2] == 0)
         print(
-            f"| {name} | {length} | {size} | {alpha} | {yellow:.0f} | {red:.0f} | {missed:.0%} "
-            f"| {np.mean(holds):.0%} | {np.median(widths):.1f} |"
+            f"| {name} | {length} | {size} | {alpha} | {yellow:.0f} | {orange:.0f} | {red:.0f} "
+            f"| {missed:.0%} | {np.mean(holds):.0%} | {np.median(widths):.1f} |"
         )
 
 
@@ -149,7 +149,7 @@ def surges(rng: Random, runs: int) -> None:
         gone, clear = np.median(rows, axis=0)[4:]
         print(
             f"| {size} | {length} | {noticed:.0%} | {gone:.0%} | {orange:.0%} | {red:.0%} "
-            f"| {count:.1f} | {clear:.0f} |"
+            f"| {count:.1f} | {max(clear, 0):.0f} |"
         )
 
 

@@ -19,6 +19,7 @@ JUMP_SIGMAS = 10.0
 SURGE_RATIO = 2.0
 """History that moved at this multiple of its median rate, and beyond noise, is not usual."""
 LOPSIDEDNESS = 1.5
+"""Noise may be this much wider than its quieter side; any more is taken for what is left of a surge."""
 FEWEST_CHANGES = 5
 """A gauge that changed less often than this has not shown its resolution: those may be re-zeroings."""
 MOST_PAIRS = 20_000
@@ -38,7 +39,7 @@ class Creep:
     def margin(self, spans: Floats) -> Floats:
         """The movement over each span that noise could account for.
 
-        Past the longest span measured it grows in proportion, because a short history says nothing of
+        Past the length of the history it grows in proportion, because a short history says nothing of
         slower wander, such as a day's or a season's.
         """
         measured = np.interp(spans, self.spans, MARGIN_SIGMAS * self.wander)
@@ -66,7 +67,11 @@ def fit_creep(readings: Series) -> Creep:
     # Few long spans fit into the history, so what each adds to the shortest may be well short of the truth.
     doubt = 1 + 2 * np.sqrt(spans / calm.pace / len(calm))
     wander = np.sqrt((doubt[0] * wander[0]) ** 2 + doubt**2 * (wander**2 - wander[0] ** 2))
-    return Creep(rate, direction, spans, np.maximum(wander, resolution / 2))
+    wander = np.maximum(wander, resolution / 2)
+    # From the longest span measured up to about the length of the history, allow for a random walk.
+    further = np.array([2.0, 4.0])
+    spans, wander = np.append(spans, spans[-1] * further), np.append(wander, wander[-1] * np.sqrt(further))
+    return Creep(rate, direction, spans, wander)
 
 
 def _direction(readings: Series, resolution: float) -> float:

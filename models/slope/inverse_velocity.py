@@ -15,7 +15,7 @@ from models.slope.track import LENGTHS, Track
 from models.slope.velocity import UNEVENNESS, Motion, uncontradicted
 
 WINDOW_FACTOR = 2.0
-"""The failure window spans at least this factor each way about the time left: alpha from 3 to 1.5."""
+"""The failure window spans this factor each way about the time left: alpha from 3 to 1.5."""
 GOING_ON = 1 / 5
 """A rise counts while this share of it shows within the newer window too; a steady rise shows half."""
 PAUSE = 0.3
@@ -67,9 +67,9 @@ def trend(track: Track, motion: Motion, at: Indices) -> Trend:
 
     usable = twice >= 1
     growth = np.where(usable, speeds[2], 2.0) / np.where(usable, speeds[1], 1.0)
-    soonest, last = _time_left(growth, between, once * usable)
+    left = _time_left(growth, between, once * usable)
     now = track.readings.times[at]
-    return Trend(gaining, sustained, now + soonest, now + last + new.spans[0])
+    return Trend(gaining, sustained, now + left / WINDOW_FACTOR, now + left * WINDOW_FACTOR + new.spans[0])
 
 
 def onset(track: Track, motion: Motion, index: int, column: int) -> float:
@@ -86,17 +86,13 @@ def onset(track: Track, motion: Motion, index: int, column: int) -> float:
     return float(track.readings.times[index] - since[paused.argmax() if paused.any() else -1])
 
 
-def _time_left(growth: Floats, spans: Floats, strengths: Floats) -> tuple[Floats, Floats]:
-    """The least and the most, from the growth in speed over each length of window that has any strength."""
+def _time_left(growth: Floats, spans: Floats, strengths: Floats) -> Floats:
+    """One estimate, from the growth in speed over each length of window that has any strength."""
     left = np.exp(np.interp(np.log(growth), *_growth_curve())) * spans
     rough = _mean_of_logs(left, np.sign(strengths))
     # Short windows are noisy, and long ones reach back to when the slope followed another law.
     variances = (0.5 / np.maximum(strengths, 1)) ** 2 + (LAW_ERROR * spans / rough) ** 2
-    weights = np.sign(strengths) / variances
-    likely = _mean_of_logs(left, weights)
-    # Where the windows disagree, the failure window is the wider for it.
-    factor = WINDOW_FACTOR * np.sqrt(_mean_of_logs(np.maximum(left / likely, likely / left), weights))
-    return likely / factor, likely * factor
+    return _mean_of_logs(left, np.sign(strengths) / variances)
 
 
 def _mean_of_logs(values: Floats, weights: Floats) -> Floats:

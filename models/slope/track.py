@@ -13,6 +13,8 @@ from models.record import Bools, Floats, Series
 from models.slope.creep import MARGIN_SIGMAS, Creep, Indices
 
 LONGEST_WINDOW = 1024
+SPIKE_CONTEXT = 7
+"""Readings before a spike that help to tell it for one."""
 LENGTHS = (1 << np.arange(LONGEST_WINDOW.bit_length()))[:, None]
 
 
@@ -50,15 +52,17 @@ class Track:
         """The values less each spike that the next one contradicted. A reading may use only earlier ones."""
         times, values = self.readings.times, self.readings.values.copy()
         changes = values[1:] - values[:-1]
-        across = changes[:-1] + changes[1:]
-        sizes = np.abs(changes)
-        noise = MARGIN_SIGMAS * self.creep.wander[0]
-        before = (np.minimum(sizes[:-1], sizes[1:]) > 2 * np.abs(across) + noise).nonzero()[0]
-        # Two spikes that are close together make the sound reading between them look like a third.
-        if len(before):
-            before = before[np.diff(before, prepend=-2) > 1]
-            share = (times[before + 1] - times[before]) / (times[before + 2] - times[before])
-            values[before + 1] = values[before] + share * across[before]
+        across, sizes = changes[:-1] + changes[1:], np.abs(changes)
+        heights = np.minimum(sizes[:-1], sizes[1:]) - MARGIN_SIGMAS * self.creep.wander[0]
+        peaks = (heights > 2 * np.abs(across)).nonzero()[0] + 1
+        if len(peaks):
+            # Neither a sound reading between two spikes nor a small step back on a fast slope is a spike.
+            recent = values[np.maximum(peaks[:, None] - np.arange(1, SPIKE_CONTEXT + 1), 0)]
+            height = heights[peaks - 1]
+            apart = np.abs(values[peaks] - np.median(recent, axis=1)) > height / 2
+            spikes = peaks[apart & (height > 2 * np.abs(np.diff(recent)).min(axis=1))]
+            share = (times[spikes] - times[spikes - 1]) / (times[spikes + 1] - times[spikes - 1])
+            values[spikes] = values[spikes - 1] + share * across[spikes - 1]
         return values
 
     def latest(self, at: Indices) -> Windows:

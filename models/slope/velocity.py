@@ -11,7 +11,7 @@ import numpy as np
 from models.durations import DAY
 from models.record import Bools, Floats
 from models.slope.creep import MARGIN_SIGMAS, Indices
-from models.slope.track import Track, Windows
+from models.slope.track import LONGEST_WINDOW, Track, Windows
 
 REACH_PACES, SHORTEST_REACH = 160, 45 * DAY
 """No window spans more than the longer of these. The spare lengths serve when a site reads faster."""
@@ -23,7 +23,7 @@ NEWER_HALF = 1 / 3
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    """The first six have a row for each window length; the rest have one value at each reading."""
+    """All but `velocity` and `acceleration` have a row for each of their window lengths."""
 
     latest: Windows
     earlier: Windows
@@ -32,9 +32,9 @@ class Motion:
     stepped: Bools
     """Whether most of the window's movement is one step."""
     ratios: Floats
-    """The tangent of the tangent angle; 0 in a window that does not count."""
+    """The tangent of the tangent angle in windows of four or more; 0 in one that does not count."""
     jumps: Floats
-    """The same for the newest change alone, which nothing confirms yet."""
+    """The same for the newest change and for the newest two, which nothing confirms yet."""
     velocity: Floats
     acceleration: Floats
 
@@ -60,23 +60,47 @@ def measure_motion(track: Track, at: Indices) -> Motion:
     confirmed[1:] = np.minimum(confirmed[1:], usual[1:] + newer / (NEWER_HALF * covered))
     # The margin comes off the movement, and it is also the floor under the usual rate of a slope at rest.
     proven, steady = np.maximum(confirmed - margins, 0) * counts, usual + margins
-    jumps = ((signs[0] * latest.moves[:2]).min(axis=0) - margins[0]) / steady[0]
+    ratios = proven / steady
+    # One or two changes may be a step, so the two shortest windows show jumps and no more.
+    newest = ((signs[0] * latest.moves[:2]).min(axis=0) - margins[0]) / steady[0]
+    jumps = np.array([newest, ratios[1]])
 
     longest = np.logical_and.accumulate(counts & ~stepped).sum(axis=0) - 1
     chosen = _best(proven / spans, otherwise=longest)
     velocity = np.where(stepped, signs * speeds, rates)[chosen, np.arange(len(at))]
     acceleration = _acceleration(latest, earlier, longest)
-    return Motion(latest, earlier, in_reach, speeds, stepped, proven / steady, jumps, velocity, acceleration)
+    return Motion(latest, earlier, in_reach, speeds, stepped, ratios[2:], jumps, velocity, acceleration)
 
 
 def undiminished(motion: Motion) -> Bools:
-    """The windows whose speed every shorter one bears out, to within one standard deviation.
+    """The windows of four or more whose speed every shorter one bears out, to within one standard deviation.
 
     The others may be the tail of a surge that has stopped.
     """
     windows = motion.latest
     errors = windows.errors / MARGIN_SIGMAS + UNEVENNESS * np.abs(windows.rates)
-    return uncontradicted(np.sign(windows.moves) * motion.confirmed_speeds, windows.rates, errors)
+    return uncontradicted(np.sign(windows.moves) * motion.confirmed_speeds, windows.rates, errors)[2:]
+
+
+def beyond_daily_cycle(track: Track, motion: Motion, at: Indices) -> Floats:
+    """Each window's ratio over whole days, in which a daily cycle comes to nothing; infinite if unknown.
+
+    A history that was read once a day, or that lasted only hours, has not shown that cycle as noise.
+    """
+    times, spans, starts = track.readings.times, motion.latest.spans, motion.latest.starts
+    # A window of under a day starts earlier; a longer one ends earlier, at the hour at which it starts.
+    yesterday = times[at] - DAY
+    last_day = track.readings.values[at] - np.interp(yesterday, times, track.settled)
+    days = np.floor((times[at - 1] - times[starts]) / DAY)
+    ends = times[starts] + days * DAY
+    whole, opposite = np.interp([ends, ends - DAY / 2], times, track.settled) - track.settled[starts]
+    # A daily value may be a mean, which belongs to no hour, so both halves of the cycle must bear it out.
+    daily = times[starts + 1] - times[starts] >= DAY / 3
+    whole = np.where(daily, np.clip(whole, np.minimum(opposite, 0), np.maximum(opposite, 0)), whole)
+    moves = np.abs(np.where(days > 0, whole, last_day))
+    known = (yesterday >= times[np.maximum(at - LONGEST_WINDOW, 0)]) & (times[at] - times[at - 1] < DAY / 3)
+    margins = motion.latest.margins
+    return np.where(known, (moves - margins) / (abs(track.creep.rate) * spans + margins), np.inf)
 
 
 def uncontradicted(claims: Floats, estimates: Floats, errors: Floats) -> Bools:

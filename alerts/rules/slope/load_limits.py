@@ -43,7 +43,7 @@ def judge_loads(loads: Loads, settings: SlopeSettings, now: float) -> list[Findi
 def _judge_rain(rainfall: Series, thresholds: LoadThresholds, now: float) -> Finding:
     rows, pace = _recent(rainfall, thresholds.over, now)
     if not len(rows):
-        return Finding("rain", Level.UNKNOWN, "There are no rainfall readings")
+        return Finding("rain", Level.UNKNOWN, "There are no rainfall readings.")
     # A row holds the rain since the row before, and is taken to have fallen evenly in between.
     first_interval = thresholds.over if np.isnan(pace) else pace
     edges = np.concatenate([[rows.times[0] - first_interval], rows.times])
@@ -62,7 +62,7 @@ def _judge_rain(rainfall: Series, thresholds: LoadThresholds, now: float) -> Fin
 def _judge_drawdown(level: Series, thresholds: LoadThresholds, now: float) -> Finding:
     rows, pace = _recent(level, thresholds.over, now)
     if len(rows) < 2:
-        return Finding("drawdown", Level.UNKNOWN, "There are too few water level readings")
+        return Finding("drawdown", Level.UNKNOWN, "There are too few water level readings.")
     falls = np.interp(rows.times - thresholds.over, rows.times, rows.values) - rows.values
     exposure = _Exposure(
         rows.times, falls * DAY / thresholds.over, bool(rows.times[-1] - rows.times[0] >= thresholds.over)
@@ -92,7 +92,7 @@ def _judge(
     age = now - exposure.times[newest]
     if age > STALE_PACES * (thresholds.over if np.isnan(pace) else pace):
         if newest == len(exposure.times) - 1 and age > thresholds.over:
-            return Finding(rule, Level.UNKNOWN, f"The load was last read {say_duration(age)} ago")
+            return Finding(rule, Level.UNKNOWN, f"The load was last read {say_duration(age)} ago.")
         exposure = _Exposure(exposure.times, exposure.figures, complete=False)
 
     # Rounding keeps a total that equals a threshold from missing it by the error of the running sum.
@@ -102,9 +102,9 @@ def _judge(
     for level, threshold in reversed(thresholds.by_level.items()):
         if held(figures >= threshold, figures < CLEARS_BELOW * threshold)[newest:].any():
             relation = "has reached" if figure >= threshold else "is still close to"
-            text = f"{saying.format(figure)} {relation} the {level} threshold of {threshold:g}"
+            text = f"{saying.format(figure)} {relation} the {level} threshold of {threshold:g}."
             return Finding(rule, level, text, facts | {"threshold": threshold})
     if not exposure.complete:
-        text = f"The load's readings do not cover the last {say_duration(thresholds.over)} closely enough"
+        text = f"The load's readings do not cover the last {say_duration(thresholds.over)} closely enough."
         return Finding(rule, Level.UNKNOWN, text)
-    return Finding(rule, Level.NORMAL, f"{saying.format(max(figure, 0))} is under every threshold", facts)
+    return Finding(rule, Level.NORMAL, f"{saying.format(max(figure, 0))} is under every threshold.", facts)

@@ -189,6 +189,15 @@ def test_reading_faster_neither_raises_a_level_nor_loses_a_slow_surge():
     assert levels(judge(moving(readings, 250, 1000, 2)), "velocity")[280:].min() >= Level.YELLOW
 
 
+def test_a_daily_cycle_that_daily_readings_never_showed_is_known_for_one_after_a_day():
+    readings = read_faster(creeping(300, creep=0), HOUR, 500)
+    days = np.maximum(readings.times - readings.times[299], 0) / DAY
+    readings = Series(readings.times, readings.values + 30 * np.sin(2 * np.pi * days))
+    assert levels(judge(readings), "velocity")[380:].max() == Level.NORMAL
+    failed = with_failure(readings, readings.times[700], readings.times[-1] + HOUR, 500)
+    assert levels(judge(failed))[-10:].min() == Level.RED
+
+
 def test_a_failure_within_hours_is_caught_on_a_gauge_that_learned_from_daily_readings():
     readings = read_faster(creeping(300, creep=0), 60.0, 600)
     failure = readings.times[-1] + 30
@@ -204,7 +213,7 @@ def test_creep_across_an_outage_of_a_year_is_no_jump():
 
 
 @settings(max_examples=25)
-@given(st.integers(0, 1000), st.sampled_from([10.0, DAY]), st.booleans(), st.integers(1, 1499))
+@given(st.integers(0, 1000), st.sampled_from([10.0, HOUR, DAY]), st.booleans(), st.integers(1, 1499))
 def test_a_trailing_window_gives_what_the_whole_record_gives(seed, pace, coarse, index):
     readings = with_step(failing(pace, seed, 1100, 1500), START + 1400 * pace, -300)
     readings = Series(readings.times, (readings.values / 50).round()) if coarse else readings
@@ -238,7 +247,7 @@ def test_the_engineer_can_set_the_usual_rate_the_noise_margin_and_the_angles():
     assert levels(judge(readings), "velocity")[-1] == Level.ORANGE
     assert levels(judge(readings, usual_rate=9), "velocity")[-1] == Level.NORMAL
     assert levels(judge(readings, noise_margin=900), "velocity")[-1] == Level.NORMAL
-    assert levels(judge(readings, angles={"orange": 89, "red": 89.5}), "velocity")[-1] == Level.YELLOW
+    assert levels(judge(readings, angles={"orange": 89.8, "red": 89.9}), "velocity")[-1] == Level.YELLOW
 
 
 @pytest.mark.parametrize("sign", [1, -1])

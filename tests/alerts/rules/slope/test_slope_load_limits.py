@@ -44,7 +44,7 @@ def test_the_worst_of_the_rain_thresholds_decides(recent, level):
 
 def test_the_finding_gives_the_amount_the_span_and_the_threshold():
     finding = rain(rows(DRY + [6] * 10))
-    assert finding.text == "Rainfall of 60 in 1 day has reached the yellow threshold of 50"
+    assert finding.text == "Rainfall of 60 in 1 day has reached the yellow threshold of 50."
     assert finding.facts == {"value": 60, "span": DAY, "threshold": 50}
 
 
