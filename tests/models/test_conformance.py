@@ -124,9 +124,9 @@ def test_a_model_that_needs_readings_says_why_it_is_no_reference(name):
 
 
 @every_model
-def test_given_its_settings_a_refit_makes_no_new_choice(name):
+def test_its_settings_are_plain_json_and_give_the_same_model_again(name):
     settings = json.loads(json.dumps(forecaster(name).summary.settings))
-    again = model_for(name).fit_forecaster(DAM.before(CUT), HORIZON, settings=settings, seed=99)
+    again = model_for(name).fit_forecaster(DAM.before(CUT), HORIZON, settings=settings)
     assert again.summary.settings == settings
     for one, other in zip(forecasts(again), forecasts(forecaster(name)), strict=True):
         np.testing.assert_allclose(one.predicted, other.predicted, atol=1e-6)

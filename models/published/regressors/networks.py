@@ -5,6 +5,7 @@ which only a wavelet uses. A whole population is trained at once, along the arra
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class Network:
         narrowing = np.exp(-self.genes[..., -1:] * self.wavelet)
         drive = (self.genes[..., :-2] @ inputs.T - self.genes[..., -2:-1]) * narrowing
         if self.wavelet:
-            envelope = np.exp(-0.5 * drive**2)
+            envelope = np.exp(-0.5 * np.minimum(drive**2, 80))  # smaller numbers underflow, slowly
             hidden = np.cos(1.75 * drive) * envelope
             slopes = -1.75 * np.sin(1.75 * drive) * envelope - drive * hidden
         else:
@@ -90,8 +91,12 @@ class Backpropagation:
 
     def _train(self, starts: Floats, inputs: Floats, targets: Floats) -> Network:
         """Full-batch descent with Adam's step sizes, which need no tuning to the record."""
-        genes = starts.reshape(len(starts), self.units, -1).copy()
-        network = Network(self.wavelet, genes, np.zeros((len(starts), targets.shape[1], self.units + 1)))
+        # Single precision is ample for a descent, and its sines and cosines are several times faster.
+        single: Any = np.float32
+        inputs, targets = inputs.astype(single), targets.astype(single)
+        genes = starts.reshape(len(starts), self.units, -1).astype(single)
+        output = np.zeros((len(starts), targets.shape[1], self.units + 1), single)
+        network = Network(self.wavelet, genes, output)
         moments = [(w, np.zeros_like(w), np.zeros_like(w)) for w in (network.genes, network.output)]
         for epoch in range(1, EPOCHS + 1):
             for (weights, mean, square), slope in zip(
@@ -100,4 +105,4 @@ class Backpropagation:
                 mean += 0.1 * (slope - mean)
                 square += 0.001 * (slope**2 - square)
                 weights -= _STEP * mean / (1 - 0.9**epoch) / (np.sqrt(square / (1 - 0.999**epoch)) + 1e-8)
-        return network
+        return Network(self.wavelet, genes.astype(float), output.astype(float))

@@ -96,3 +96,10 @@ def test_a_stored_svr_is_applied_without_scikit_learn():
         "assert 'sklearn' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], input=stored, check=True)
+
+
+@pytest.mark.parametrize("name", ["wa-svm", "appso-svm-mc", "ga-wnn"])
+def test_given_settings_a_refit_on_more_readings_makes_no_search(name, monkeypatch):
+    settings = model_for(name).fit_forecaster(Record(DAM.readings[:60], LOADS), 14 * DAY).summary.settings
+    monkeypatch.setattr("models.published.learner.SEARCHES", {})
+    assert model_for(name).fit_forecaster(DAM, 14 * DAY, settings=settings).summary.settings == settings
