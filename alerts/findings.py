@@ -14,3 +14,8 @@ class Finding:
     """One plain sentence with the figures, as in "31.2 mm is above the red limit of 30 mm"."""
     facts: dict[str, Any] = field(default_factory=dict)
     """The same figures as finite JSON values, for other languages and for programs."""
+
+
+def amount(value: float, unit: str) -> str:
+    """Enough digits for survey coordinates, and no rounding dust."""
+    return f"{float(f'{value:.4g}') if abs(value) < 1 else round(value, 3):.12g} {unit}".strip()

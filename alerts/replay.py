@@ -12,7 +12,7 @@ from models.record import Record
 def replay(
     record: Record, start: float, settings: RuleSettings, reference: Model, forecaster: Model
 ) -> tuple[Assessment, AnyBaseline | FitError]:
-    """Learn from what came before `start`, and assess the rest. Limits work even if no model can be fitted."""
+    """Learn from what came before `start`, and assess the rest. Limits work even with no model."""
     history = record.before(start)
     if len(history.readings) == len(record.readings):
         raise FitError("there is no reading to replay from that time on")

@@ -1,6 +1,7 @@
 """What a person can declare about a gauge. The raw readings stay as they are."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -21,3 +22,7 @@ class Declaration:
     @property
     def until(self) -> float:
         return math.inf if self.end is None else self.end
+
+
+def retired_names(declared: Mapping[str, Sequence[Declaration]], now: float) -> set[str]:
+    return {name for name, own in declared.items() if any(d.kind == "retire" and d.start <= now for d in own)}

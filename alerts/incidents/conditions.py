@@ -58,7 +58,7 @@ def reconcile(
 
 
 def _claim(incident: Incident, waiting: dict[tuple[str, str], Condition]) -> dict[str, tuple[Finding, ...]]:
-    members = {}
+    members: dict[str, tuple[Finding, ...]] = {}
     for name, (former,) in incident.members.items():
         if condition := waiting.pop((former.rule, name), None):
             finding = former if condition.finding.level == Level.UNKNOWN else condition.finding

@@ -115,9 +115,9 @@ def _weigh(
     if counts and seen.level >= incident.level:
         latched = incident.latched or (not incident.calm and _shows_red(seen))
         after = replace(after, members={name: standing}, confirmed=True)
-        after = replace(after, counted_through=seen.time, calm=0, latched=latched, gauge_lost=False)
+        after = replace(after, counted_through=seen.time, calm=0, latched=latched)
     elif counts and _worst(unanswered) < min(incident.level, _worst(incident.findings)):
-        after = replace(after, calm=incident.calm + 1, counted_through=seen.time, gauge_lost=False)
+        after = replace(after, calm=incident.calm + 1, counted_through=seen.time)
         if may_lower and not incident.latched and (after.calm >= clear_after or not incident.confirmed):
             change = _lower(after, standing, seen, now)
             return change.incident, change

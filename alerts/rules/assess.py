@@ -96,8 +96,13 @@ def expected_band(baseline: AnyBaseline | None, loads: Loads, times: Floats, unt
 
 
 def assess(
-    evidence: Evidence, settings: RuleSettings, baseline: AnyBaseline | None, lookout: Lookout | None = None
+    evidence: Evidence,
+    settings: RuleSettings,
+    baseline: AnyBaseline | None,
+    lookout: Lookout | None = None,
+    forecast_from: int | None = None,
 ) -> Assessment:
+    """Forecasts are made from each reading asked about, or only from index `forecast_from` on."""
     readings = evidence.record.readings
     verdicts = [judge_values(readings, settings)] if settings.limits else []
     verdicts += [judge_rates(readings, settings)] if settings.rate_limits else []
@@ -113,7 +118,7 @@ def assess(
     verdicts += judgement.verdicts
     forecast = None
     if lookout:
-        first = evidence.first if settings.limits else len(readings) - 1
+        first = evidence.first if forecast_from is None else forecast_from
         verdict, forecast = judge_forecast(
             lookout.forecaster, evidence.record, settings, lookout.leads, first
         )

@@ -4,9 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from alerts.findings import Finding
+from alerts.findings import Finding, amount
 from alerts.levels import Level
-from alerts.rules.limits import amount
 from alerts.rules.settings import RuleSettings
 from alerts.rules.spikes import ends_spike
 from alerts.rules.verdict import Levels, Verdict
@@ -55,7 +54,7 @@ def judge_forecast(
         )[None]
     worst = crossed.max(axis=1)
     agreed = np.minimum(worst, np.concatenate([before, worst[:-1]]))
-    levels = np.zeros(len(record.readings), dtype=np.int8)
+    levels = np.full(len(record.readings), Level.UNKNOWN, dtype=np.int8)
     levels[first:] = np.where(
         np.isnan(predicted).all(axis=1), Level.UNKNOWN, np.maximum(agreed - 1, agreed > 0)
     )

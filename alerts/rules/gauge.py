@@ -4,16 +4,15 @@ import math
 
 import numpy as np
 
-from alerts.findings import Finding
+from alerts.findings import Finding, amount
 from alerts.levels import Level
-from alerts.rules.limits import amount
 from alerts.rules.spikes import WINDOW, ends_spike
 from models.durations import DAY, MINUTE
 from models.record import Floats, Series
 
 _PACE_READINGS = 21
 _OVERDUE_PACES = 3.0
-_SHORTEST_WAIT = 15 * MINUTE
+_SHORTEST_WAIT = 5 * MINUTE
 _WAIT_WITH_NO_PACE = 35 * DAY
 _STUCK_READINGS = 6
 _STUCK_CHANCE = 1e-7

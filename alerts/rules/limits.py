@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from alerts.findings import Finding
+from alerts.findings import Finding, amount
 from alerts.levels import Level
 from alerts.rules.settings import RuleSettings
 from alerts.rules.spikes import came_back, ends_spike, recent_noise
@@ -14,11 +14,6 @@ from models.record import Floats, Series
 
 _DEADBAND_NOISES = 3.0
 _WIDEST_DEADBAND = 0.1  # of the span between a limit's two sides
-
-
-def amount(value: float, unit: str) -> str:
-    """Enough digits for survey coordinates, and no rounding dust."""
-    return f"{float(f'{value:.4g}') if abs(value) < 1 else round(value, 3):.12g} {unit}".strip()
 
 
 def judge_values(readings: Series, settings: RuleSettings) -> Verdict:

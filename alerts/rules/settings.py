@@ -50,7 +50,8 @@ class RuleSettings(Settings):
             for inner, outer in pairwise(given):
                 if outward * limits[outer][side] < outward * limits[inner][side]:
                     raise ValueError(
-                        f"out of order: {outer} {list(limits[outer])} must lie outside {inner} {list(limits[inner])}"
+                        f"out of order: {outer} {list(limits[outer])} must lie outside "
+                        f"{inner} {list(limits[inner])}"
                     )
         return {name: limits[name] for name in names}
 

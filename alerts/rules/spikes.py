@@ -13,7 +13,7 @@ _MEDIAN_SECOND_DIFFERENCE = 1.652  # of white noise with unit deviation: 0.6745 
 
 
 def recent_noise(values: Floats) -> Floats:
-    """The noise before each reading, as a standard deviation. Second differences leave out steady movement."""
+    """The noise before each reading, as a standard deviation. Steady movement does not count."""
     return _usual_difference(values, order=2) / _MEDIAN_SECOND_DIFFERENCE
 
 

@@ -29,7 +29,7 @@ def backtest(
     """Score a model on readings that it has not seen."""
     import numpy as np
 
-    from alerts.rules.limits import amount
+    from alerts.findings import amount
     from daemon.cli.records import chosen_model, fit_errors_shown, subject_of, write_rows
     from daemon.cli.terminal import working
     from models.backtest import backtest
@@ -49,7 +49,7 @@ def backtest(
         write_rows(output, result.readings.times, subject.timezone, columns)
     learned = len(subject.record.readings) - count
     print(
-        f"{instrument.id}: {result.summary.name} {mode.value}, learned on {learned} readings, tested on {count}"
+        f"{instrument.id}: {result.summary.name} {mode.value}, fit on {learned} readings, tested on {count}"
     )
     if np.isnan(band.predicted).all():
         raise UserError(

@@ -7,7 +7,23 @@ from typing import Annotated
 
 import typer
 
-from daemon.cli import analyze, backtest, compare, export, importing, limits, replay
+from daemon.cli import (
+    analyze,
+    backtest,
+    check,
+    compare,
+    declare,
+    demo,
+    export,
+    importing,
+    incidents,
+    init,
+    limits,
+    reference,
+    replay,
+    run,
+    status,
+)
 from daemon.config.secrets import mask
 from daemon.errors import UserError
 
@@ -18,6 +34,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show variables, and so secrets
     rich_markup_mode=None,
 )
+app.command()(demo.demo)
+app.command()(init.init)
+app.command()(check.check)
+app.command()(run.run)
+app.command()(status.status)
+app.command()(incidents.incidents)
+app.command()(incidents.explain)
+app.command()(incidents.acknowledge)
+app.command("ack", hidden=True)(incidents.acknowledge)
+app.command()(incidents.comment)
+app.command()(incidents.shelve)
+app.command()(incidents.close)
+app.add_typer(reference.app, name="reference")
+app.add_typer(declare.app, name="declare")
 app.command("import")(importing.import_files)
 app.command()(export.export)
 app.command()(backtest.backtest)

@@ -19,6 +19,12 @@ class Roster:
     def gauge(self, name: str) -> Gauge:
         return self.instruments.get(name) or self.loads.get(name) or Gauge(id=name)
 
+    def without(self, names: Collection[str]) -> "Roster":
+        instruments = {name: each for name, each in self.instruments.items() if name not in names}
+        return Roster(
+            instruments, {n: each for n, each in self.loads.items() if n not in names}, self.unmatched
+        )
+
     def instrument(self, name: str) -> Instrument:
         if name not in self.instruments:
             raise UserError(f"there is no instrument {name!r}; {_some_of(self.instruments)}")
@@ -64,7 +70,8 @@ def roster_of(config: Config, names: Collection[str]) -> Roster:
 
 
 def _merged(config: Config, name: str, entries: list[Instrument]) -> Instrument:
-    keys, loads = {}, config.loads
+    keys: dict[str, object] = {}
+    loads = config.loads
     for entry in entries:
         keys |= given(entry)
         if entry.loads.model_fields_set:

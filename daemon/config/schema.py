@@ -48,9 +48,7 @@ class Training(Settings):
 
 class Notices(Settings):
     clear_after: PositiveInt = 3
-    remind: dict[AlarmName, Duration] = Field(
-        default_factory=lambda: {"orange": 4 * HOUR, "red": 30 * MINUTE}
-    )
+    remind: dict[AlarmName, Duration] = Field(default={"orange": 4 * HOUR, "red": 30 * MINUTE})
     templates: Path | None = None
     heartbeat: WebAddress | None = None
 

@@ -1,5 +1,6 @@
 """From a source into the store."""
 
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -20,6 +21,8 @@ from daemon.store.jobs import Job, get_job, put_job
 from daemon.store.readings import Tally, put_rows
 from daemon.store.rejects import put_rejects
 from models.durations import DAY, YEAR
+
+log = logging.getLogger(__name__)
 
 FURTHEST_AHEAD = DAY
 _FURTHEST_PLAN = 5 * YEAR
@@ -90,11 +93,14 @@ class Poller:
         """Gives the job as it now stands: failed, if the source could not be read."""
         return self._read("poll", stopping)
 
-    def sweep_if_due(self, stopping: Callable[[], bool] = bool, every: float | None = None) -> None:
+    def sweep_if_due(self, stopping: Callable[[], bool] = bool, every: float | None = None) -> bool:
         with self._store.read() as connection:
-            job = get_job(connection, "sweep", self.name)
-        if job.is_due(self._config.schedule.sweep if every is None else every, self._clock()):
-            self._read("sweep", stopping)
+            due = get_job(connection, "sweep", self.name).is_due(
+                self._config.schedule.sweep if every is None else every, self._clock()
+            )
+        if due and (error := self._read("sweep", stopping).error):
+            log.warning("The past of source %s could not be swept: %s", self.name, error)
+        return due
 
     def close(self) -> None:
         self._source.close()
@@ -102,7 +108,8 @@ class Poller:
     def _read(self, kind: str, stopping: Callable[[], bool]) -> Job:
         with self._store.read() as connection:
             cursor = get_job(connection, "poll", self.name).state
-        seen, error = [], None
+        seen: list[np.ndarray] = []
+        error = None
         try:
             for batch in self._batches(kind, dict(cursor)):
                 cursor = cursor | batch.cursor

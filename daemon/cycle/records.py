@@ -1,7 +1,7 @@
 """An instrument's record and models, from the store."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection
@@ -34,15 +34,16 @@ def stored_series(
     return readings_of(rows_of(connection, number, since), gauge, declared.get(gauge.id, ()))
 
 
-def stored_loads(
-    connection: Connection, choice: LoadChoice, declared: Declarations, since: float = -math.inf
-) -> Loads:
-    measured: dict[str, Any] = {}
-    planned: dict[str, Any] = {}
-    for role, load in choice.named().items():
-        measured[role] = stored_series(connection, load, declared, since)
-        if load.planned:
-            planned[role] = stored_series(connection, Gauge(id=load.planned), declared, since)
+def stored_loads(connection: Connection, choice: LoadChoice, declared: Declarations) -> Loads:
+    return loads_from(choice, lambda gauge: stored_series(connection, gauge, declared))
+
+
+def loads_from(choice: LoadChoice, series_of: Callable[[Gauge], Series]) -> Loads:
+    named = choice.named()
+    measured: dict[str, Any] = {role: series_of(load) for role, load in named.items()}
+    planned: dict[str, Any] = {
+        role: series_of(Gauge(id=load.planned)) for role, load in named.items() if load.planned
+    }
     return Loads(**measured, planned=Loads(**planned) if planned else None)
 
 

@@ -43,7 +43,7 @@ def readings_of(rows: Rows, gauge: Gauge, declarations: Sequence[Declaration] = 
         covered = (declared.start <= rows.times) & (rows.times < declared.until)
         if declared.kind == "exclude":
             kept &= ~covered
-        else:
+        elif declared.step:
             values[covered] -= declared.step
     readings = Series(rows.times[kept], values[kept])
     return _rain_from_totals(readings) if isinstance(gauge, Load) and gauge.total else readings

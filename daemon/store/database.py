@@ -53,6 +53,10 @@ class Store:
         else:
             raise UserError("store.url: the store must be an SQLite file or a PostgreSQL database")
 
+    @property
+    def driver_errors(self) -> tuple[type[Exception], ...]:
+        return DBAPIError, self.engine.dialect.loaded_dbapi.Error
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """Every query in the block sees the store as it was at one moment."""
@@ -79,7 +83,7 @@ class Store:
     def _errors_named(self) -> Iterator[None]:
         try:
             yield
-        except (DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
+        except self.driver_errors as error:
             cause = " ".join(str(getattr(error, "orig", error)).split())
             raise StoreError(f"the store ({self.path or self.url.host or 'PostgreSQL'}): {cause}") from error
 

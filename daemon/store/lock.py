@@ -33,7 +33,7 @@ class DaemonLock:
         except (OSError, DBAPIError) as error:
             raise StoreError(f"the store cannot be locked: {getattr(error, 'orig', error)}") from error
 
-    def release(self) -> None:
+    def close(self) -> None:
         if self._file:
             self._file.release()
         if self._session:
@@ -47,8 +47,8 @@ class DaemonLock:
                 self._session.exec_driver_sql("SELECT 1")
                 return
             except DBAPIError:
-                self.release()
+                self.close()
         self._session = self._store.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
         if not self._session.exec_driver_sql(f"SELECT pg_try_advisory_lock({_DAEMON_LOCK})").scalar():
-            self.release()
+            self.close()
             raise AlreadyRunningError

@@ -59,13 +59,10 @@ def put_rows(connection: Connection, rows: pd.DataFrame, source: str, now: float
 
 
 def rows_of(connection: Connection, series_id: int, since: float = -_EVER, lead_in: int = 0) -> Rows:
-    """The rows from `since` on, after as many earlier ones as hold `lead_in` sound values."""
+    """The rows from `since` on, after up to `lead_in` earlier ones."""
     since = max(min(since, _EVER), -_EVER)
     if lead_in and since > -_EVER:
-        sql = (
-            "SELECT time FROM readings WHERE series_id = ? AND time < ? AND fault IS NULL "
-            "ORDER BY time DESC LIMIT 1 OFFSET ?"
-        )
+        sql = "SELECT time FROM readings WHERE series_id = ? AND time < ? ORDER BY time DESC LIMIT 1 OFFSET ?"
         found = fetch_many(connection, sql, series_id, since, lead_in - 1)
         since = found[0][0] if found else -_EVER
     sql = f"SELECT time, {_SOUND_VALUE} FROM readings WHERE series_id = ? AND time >= ? ORDER BY time"

@@ -28,7 +28,8 @@ def all_series(connection: Connection) -> dict[str, SeriesRow]:
 
 
 def series_id(connection: Connection, name: str) -> int | None:
-    return connection.scalar(select(series.c.id).where(series.c.name == name))
+    rows = fetch_many(connection, "SELECT id FROM series WHERE name = ?", name)
+    return rows[0][0] if rows else None
 
 
 def register(connection: Connection, names: Iterable[str], source: str) -> dict[str, SeriesRow]:

@@ -35,6 +35,8 @@ class Status:
     """For each lead in seconds: the lead, the prediction, and its lower and upper limits."""
     pace: float | None = None
     allowed_silence: float | None = None
+    upload_gaps: tuple[float, ...] = ()
+    """How old its newest row had grown when each of the last few uploads came."""
     row_time: float | None = None
     """Of the newest row of any kind: a gauge that sends nonsense is faulty, not overdue."""
     waiting_from: float | None = None

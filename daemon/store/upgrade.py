@@ -12,21 +12,25 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 def bring_up_to_date(store: Store, *, create: bool) -> None:
-    nothing_yet = UserError("the store is empty: `crestwatch run` or `crestwatch import` fills it")
-    if store.path and not store.path.exists() and not create:
-        raise nothing_yet
+    revision = usable_revision(store)
+    if revision is None and not create:
+        raise UserError("the store is empty: `crestwatch run` or `crestwatch import` fills it")
+    if revision != schema.REVISION:
+        migrate(store)
+
+
+def usable_revision(store: Store) -> str | None:
+    """None for a store with nothing in it yet. Looking changes nothing."""
+    if store.path and not store.path.exists():
+        return None
     with store.read() as connection:
         revision = revision_of(connection)
-        foreign = revision is None and store.path is not None and bool(inspect(connection).get_table_names())
-    if revision == schema.REVISION:
-        return
-    if foreign:
-        raise UserError(f"store.url: {store.path} holds another program's tables, so it was left untouched")
-    if revision is None and not create:
-        raise nothing_yet
+        tables = set() if revision else set(inspect(connection).get_table_names())
+    if tables if store.path else tables & schema.metadata.tables.keys():
+        raise UserError("store.url: this database holds another program's tables, so it was left untouched")
     if revision is not None and revision > schema.REVISION:
         raise UserError("the store was written by a newer crestwatch, so it was left untouched: upgrade")
-    migrate(store)
+    return revision
 
 
 def revision_of(connection: Connection) -> str | None:

@@ -1,0 +1,115 @@
+"""The verbs on incidents."""
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from alerts.incidents import people
+from alerts.incidents.incident import Change, Incident
+from daemon.cli.options import DEFAULT_CONFIG, ConfigPath, Who, duration_of
+from daemon.cli.site import open_site
+from daemon.times import parse_instant, say_time
+
+Number = Annotated[int, Argument(metavar="INCIDENT", help="The incident's number.")]
+Note = Annotated[str, Option("--why", "--note", help="A note for the record.")]
+
+
+def incidents(
+    config: ConfigPath = DEFAULT_CONFIG,
+    past: Annotated[str | None, Option(help="Also those that ended within this long, as 30d.")] = None,
+) -> None:
+    """List the open incidents."""
+    from daemon.store.incidents import incidents_between, open_incidents
+
+    now = time.time()
+    with open_site(config) as (settings, store), store.read() as connection:
+        found = (
+            incidents_between(connection, now - duration_of("--past", past), now)
+            if past
+            else open_incidents(connection)
+        )
+    if found:
+        print_incidents(found, settings.site.timezone)
+    else:
+        print("There are no incidents.")
+
+
+def explain(number: Number, config: ConfigPath = DEFAULT_CONFIG) -> None:
+    """Show the readings, model, limits and rule behind an incident."""
+    from daemon import explanation
+    from daemon.cli.terminal import printable
+
+    with open_site(config) as (settings, store), store.read() as connection:
+        told = explanation.explain(connection, number, settings.site.timezone, time.time())
+    print(printable(told.headline))
+    tables = {"Readings": told.readings, "Timeline": told.timeline, "Notices": told.deliveries}
+    sections = {"Why": told.reasons, "Basis": told.basis} | {
+        k: ["  ".join(row) for row in v] for k, v in tables.items()
+    }
+    for heading, lines in sections.items():
+        if lines:
+            print(f"\n{heading}", *(f"  {printable(line)}" for line in lines), sep="\n")
+
+
+def acknowledge(number: Number, who: Who, note: Note = "", config: ConfigPath = DEFAULT_CONFIG) -> None:
+    """Say that you are on it. Reminders stop until its level rises."""
+    _answer(config, number, lambda incident, _: people.acknowledge(incident, who, note))
+
+
+def comment(number: Number, text: str, who: Who, config: ConfigPath = DEFAULT_CONFIG) -> None:
+    """Add a note to an incident's timeline."""
+    _answer(config, number, lambda incident, _: people.comment(incident, who, text))
+
+
+def shelve(
+    number: Number,
+    until: Annotated[str, Option(help="A time, or a span from now such as 3d.")],
+    who: Who,
+    note: Note = "",
+    config: ConfigPath = DEFAULT_CONFIG,
+) -> None:
+    """Keep an incident quiet until a time. A higher level or a new rule still notifies."""
+
+    def act(incident: Incident, zone: str) -> Change:
+        is_span = until[-1:].islower()
+        end = time.time() + duration_of("--until", until) if is_span else parse_instant(until, zone)
+        return people.shelve(incident, end, who, note)
+
+    _answer(config, number, act)
+
+
+def close(number: Number, who: Who, note: Note = "", config: ConfigPath = DEFAULT_CONFIG) -> None:
+    """End an incident. A new reading that is still in breach opens another."""
+    _answer(config, number, lambda incident, _: people.close(incident, who, note, time.time()))
+
+
+def print_incidents(found: Sequence[Incident], zone: str) -> None:
+    from daemon.cli.terminal import print_table
+    from daemon.explanation import standing_of
+
+    rows = [
+        [
+            str(i.id),
+            str(i.level),
+            i.category,
+            i.subject,
+            " ".join(i.rules),
+            say_time(i.since, zone),
+            standing_of(i, zone, time.time()),
+        ]
+        for i in found
+    ]
+    print_table(["incident", "level", "category", "about", "rules", "since", "standing"], rows)
+
+
+def _answer(config: Path, number: int, act: Callable[[Incident, str], Change]) -> None:
+    from daemon.answers import answer
+    from daemon.explanation import standing_of
+
+    with open_site(config) as (settings, store):
+        zone = settings.site.timezone
+        incident = answer(store, settings, number, lambda incident: act(incident, zone), time.time())
+    print(f"Incident {number} is {standing_of(incident, zone, time.time())}.")

@@ -1,0 +1,161 @@
+"""Everything that stands wrong just now, apart from what an instrument's own readings show."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from alerts.findings import Finding
+from alerts.incidents.conditions import Condition
+from alerts.incidents.incident import Incident
+from alerts.levels import Level
+from alerts.rules.slope.load_limits import judge_loads
+from daemon.config.roster import Roster
+from daemon.config.schema import Config
+from daemon.cycle.snapshot import Snapshot
+from daemon.health import CHANNEL_PATIENCE
+from daemon.store.jobs import Job, all_jobs
+from daemon.store.outbox import backlogs
+from daemon.store.rejects import rejects_since
+from daemon.store.statuses import Status
+from daemon.times import say_time
+from models.durations import DAY, say_duration
+
+_SILENT_TOO = 0.5  # of its allowed silence: a gauge this quiet is counted in with an overdue neighbour
+
+
+@dataclass(frozen=True)
+class Survey:
+    config: Config
+    roster: Roster
+    snapshot: Snapshot
+    statuses: Mapping[str, Status]
+    incidents: Sequence[Incident]
+    now: float
+    failed_polls_allowed: int
+
+    def conditions(self) -> Iterator[Condition]:
+        failing = all_jobs(self.snapshot.connection, "poll", "reference", "forecaster", failing=True)
+        sources = {source.name for source in self.config.sources}
+        polls = [job for job in failing if job.kind == "poll" and job.name in sources]
+        yield from self._dead_sources(polls)
+        yield from self._silences({job.name for job in polls})
+        yield from self._of_gauges()
+        yield from self._failed_models([job for job in failing if job.kind != "poll"])
+        yield from self._load_thresholds()
+        yield from self._bad_rows()
+        yield from self._stuck_channels()
+        if self._has_heard_from_all(sources):
+            for message in self.roster.unmatched:
+                finding = Finding("unmatched", Level.YELLOW, f"The config's {message}.")
+                yield Condition(message.partition(":")[0], finding, self.now, shared_cause="config")
+
+    def _has_heard_from_all(self, sources: set[str]) -> bool:
+        if not self.roster.unmatched or not self.snapshot.series:
+            return False
+        return sources <= {job.name for job in all_jobs(self.snapshot.connection, "poll") if job.succeeded_at}
+
+    def _dead_sources(self, polls: list[Job]) -> Iterator[Condition]:
+        for job in polls:
+            level = Level.YELLOW if job.failures > self.failed_polls_allowed else Level.UNKNOWN
+            finding = Finding("dead_source", level, f"The source cannot be read: {job.error}")
+            yield Condition(job.name, finding, job.succeeded_at or self.now)
+
+    def _silences(self, dead_sources: set[str]) -> Iterator[Condition]:
+        """A dead logger's gauges fall overdue at different polls, but are told of together."""
+        open_for = {
+            name for i in self.incidents if {"overdue", "missing_load"} & set(i.rules) for name in i.members
+        }
+        quiet = {
+            name: status for name, status in self.statuses.items() if status.is_overdue(self.now, _SILENT_TOO)
+        }
+        newly: dict[str, list[float]] = {}
+        for name, status in quiet.items():
+            if name not in open_for and status.is_overdue(self.now):
+                newly.setdefault(self.snapshot.series[name].source, []).append(status.row_time or 0.0)
+        for name, status in quiet.items():
+            source, since, pace = (
+                self.snapshot.series[name].source,
+                status.row_time or 0.0,
+                status.pace or 0.0,
+            )
+            with_others = any(abs(since - other) <= pace for other in newly.get(source, [])[:50])
+            still = name in open_for and self._silent_since_told(name, since)
+            if status.is_overdue(self.now) or with_others or still:
+                instrument = self.roster.instruments.get(name)
+                text = (
+                    f"No reading since {say_time(since, self.config.site.timezone)}"
+                    + (f"; one was expected every {say_duration(pace)}." if pace else ".")
+                    + ("" if instrument else " Residuals that need this load cannot be assessed.")
+                )
+                # While its source is down, that incident speaks for it.
+                level = Level.UNKNOWN if source in dead_sources else Level.YELLOW
+                finding = Finding("overdue" if instrument else "missing_load", level, text, {"since": since})
+                group = instrument.group if instrument else None
+                yield Condition(name, finding, since, group=group, shared_cause=source, together_within=pace)
+
+    def _silent_since_told(self, name: str, since: float) -> bool:
+        told = (finding for incident in self.incidents for finding in incident.members.get(name, ()))
+        return any(f.rule in ("overdue", "missing_load") and f.facts["since"] == since for f in told)
+
+    def _of_gauges(self) -> Iterator[Condition]:
+        for name, status in self.statuses.items():
+            if status.faults or status.first_day:
+                instrument = self.roster.instruments.get(name)
+                group, source = instrument.group if instrument else None, self.snapshot.series[name].source
+                for fault in status.faults:
+                    yield Condition(name, fault, fault.facts["since"], group=group, shared_cause=source)
+                if status.first_day:
+                    yield Condition(name, status.first_day, status.time or self.now, "structure", group)
+
+    def _failed_models(self, failing: list[Job]) -> Iterator[Condition]:
+        problems = {
+            name: ("A stored model cannot be used, and is being fitted again.", Level.YELLOW)
+            for name, status in self.statuses.items()
+            if status.unreadable
+        }
+        for job in sorted(failing, key=lambda job: job.kind):
+            if job.name in self.roster.instruments and job.name in self.snapshot.series:
+                has_one = (self.snapshot.series[job.name].id, job.kind) in self.snapshot.in_force
+                rest = "The last good one stays in force." if has_one else "The limits still apply."
+                text = f"Its {job.kind} could not be fitted: {job.error}. {rest}"
+                level = max(
+                    Level.BLUE if has_one and job.failures < 3 else Level.YELLOW,
+                    problems.get(job.name, ("", Level.BLUE))[1],
+                )
+                problems[job.name] = (text, level)
+        for name, (text, level) in problems.items():
+            finding = Finding("failed_model", level, text)
+            yield Condition(name, finding, self.now, shared_cause="models", together_within=DAY)
+
+    def _load_thresholds(self) -> Iterator[Condition]:
+        judged: dict[object, list[Finding]] = {}
+        for name, instrument in self.roster.instruments.items():
+            if instrument.slope.rain or instrument.slope.drawdown:
+                key = (instrument.loads, instrument.slope)
+                if key not in judged:
+                    judged[key] = judge_loads(
+                        self.snapshot.loads(instrument.loads, self.now), instrument.slope, self.now
+                    )
+                for finding in judged[key]:
+                    load = instrument.loads.rainfall if finding.rule == "rain" else instrument.loads.level
+                    yield Condition(
+                        name, finding, self.now, "structure", instrument.group, load.id if load else None
+                    )
+
+    def _bad_rows(self) -> Iterator[Condition]:
+        by_source: dict[str, list[Any]] = {}
+        for reject in rejects_since(self.snapshot.connection, self.now - DAY):
+            by_source.setdefault(reject.source, []).append(reject)
+        for source, found in by_source.items():
+            example = f"{found[0].place}: {found[0].reason}"
+            text = f"{len(found)} of its rows were set aside in the last day. {example}."
+            yield Condition(
+                source, Finding("bad_rows", Level.YELLOW, text, {"count": len(found)}), found[-1].seen_at
+            )
+
+    def _stuck_channels(self) -> Iterator[Condition]:
+        channels = {channel.name for channel in self.config.channels}
+        for backlog in backlogs(self.snapshot.connection):
+            if backlog.channel in channels and backlog.error and self.now - backlog.oldest > CHANNEL_PATIENCE:
+                text = f"Notices are not getting through, and will be tried until they do: {backlog.error}"
+                yield Condition(backlog.channel, Finding("channel", Level.YELLOW, text), backlog.oldest)

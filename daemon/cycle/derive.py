@@ -1,0 +1,64 @@
+"""Derived instruments. They are stored like any other, so nothing downstream need know."""
+
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import Connection
+
+from daemon.config.instruments import Gauge, Instrument
+from daemon.config.roster import Roster
+from daemon.cycle.records import Declarations, stored_series
+from daemon.store.database import Store
+from daemon.store.jobs import Job, get_job, put_job
+from daemon.store.readings import put_rows
+from daemon.store.series import all_declarations, all_series
+
+_RAW = set(Gauge.model_fields)
+
+
+def derive_resultants(store: Store, roster: Roster, now: float) -> None:
+    """The distance of each point from where it was when all its components were first read."""
+    derived = [instrument for instrument in roster.instruments.values() if instrument.resultant]
+    if not derived:
+        return
+    with store.write() as connection:
+        series, declared = all_series(connection), all_declarations(connection)
+        for instrument in derived:
+            parts = [series[name] for name in instrument.resultant if name in series]
+            if len(parts) < len(instrument.resultant):
+                continue
+            job = get_job(connection, "derive", instrument.id)
+            basis = repr(
+                [
+                    (roster.gauge(p.name).model_dump(include=_RAW), declared.get(p.name), p.first_time)
+                    for p in parts
+                ]
+            )
+            revisions = [part.revision for part in parts]
+            if job.state.get("basis") == basis and job.state.get("revisions") == revisions:
+                continue
+            origin, since = None, -np.inf
+            if job.state.get("basis") == basis and job.state.get("origin"):
+                changes = [part.changed_from for part in parts if part.changed_from is not None]
+                if changes and min(changes) > job.state["origin_time"]:
+                    origin, since = job.state["origin"], min(changes)
+            times, positions = _positions(connection, instrument, roster, declared, since)
+            state = job.state | {"basis": basis, "revisions": revisions}
+            if len(times):
+                if origin is None:
+                    origin = positions[0].tolist()
+                    state |= {"origin": origin, "origin_time": float(times[0])}
+                moved = np.linalg.norm(positions - origin, axis=1)
+                rows = pd.DataFrame({"instrument": instrument.id, "time": times, "value": moved, "fault": ""})
+                put_rows(connection, rows, parts[0].source, now)
+            put_job(connection, Job("derive", instrument.id, state=state).succeeded(now))
+
+
+def _positions(
+    connection: Connection, instrument: Instrument, roster: Roster, declared: Declarations, since: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The times at which every component has a reading, and a row of components for each."""
+    parts = [stored_series(connection, roster.gauge(name), declared, since) for name in instrument.resultant]
+    times = reduce(np.intersect1d, (part.times for part in parts))
+    return times, np.column_stack([part.values[part.times.searchsorted(times)] for part in parts])

@@ -1,0 +1,83 @@
+"""The site as the store holds it at one moment, read through the caches that outlive that moment."""
+
+import logging
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection
+
+from daemon.config.instruments import Gauge, LoadChoice
+from daemon.cycle.records import loads_from, stored_model
+from daemon.cycle.validate import readings_of
+from daemon.cycle.windows import Windows
+from daemon.store.models import Role, ids_in_force
+from daemon.store.series import all_declarations, all_series
+from models.durations import YEAR
+from models.record import LOAD_MEMORY, Loads, Series
+from models.storage import UnreadableModelError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Caches:
+    windows: Windows = field(default_factory=Windows)
+    loads: dict[LoadChoice, tuple[object, float, Loads]] = field(default_factory=dict)
+    models: dict[tuple[int, Role], tuple[int, Any]] = field(default_factory=dict)
+
+
+class Snapshot:
+    def __init__(self, connection: Connection, caches: Caches) -> None:
+        self.connection, self.windows, self._caches = connection, caches.windows, caches
+        self.series = all_series(connection)
+        self.declared = all_declarations(connection)
+        self.in_force = ids_in_force(connection)
+        self.windows.refresh(connection, self.series)
+        self._checked: set[LoadChoice] = set()
+
+    def model(self, series_id: int, role: Role) -> tuple[int | None, Any]:
+        """The number of the model in force, and the model; None for the latter if it cannot be read."""
+        number, _ = self.in_force.get((series_id, role), (None, False))
+        if number is None:
+            return None, None
+        if self._caches.models.get((series_id, role), (None,))[0] != number:
+            try:
+                fitted = stored_model(self.connection, number)
+            except UnreadableModelError as error:
+                log.warning("Model %d cannot be used: %s", number, error)
+                fitted = None
+            self._caches.models[series_id, role] = (number, fitted)
+        return self._caches.models[series_id, role]
+
+    def loads(self, choice: LoadChoice, for_readings_since: float) -> Loads:
+        """One object for all instruments with the same loads, so that they share what is derived from it."""
+        since = math.floor((for_readings_since - LOAD_MEMORY) / YEAR) * YEAR
+        version, held_since, loads = self._caches.loads.get(choice, (None, math.inf, None))
+        if (
+            loads is None
+            or since < held_since
+            or (choice not in self._checked and version != self._version(choice))
+        ):
+            loads = loads_from(choice, lambda gauge: self._readings(gauge, since))
+            self._caches.loads[choice] = (self._version(choice), since, loads)
+        self._checked.add(choice)
+        return loads
+
+    def loads_changed_from(self, choice: LoadChoice) -> float:
+        rows = (self.series.get(load.id) for load in choice.named().values())
+        return min(
+            (row.changed_from for row in rows if row and row.changed_from is not None), default=math.inf
+        )
+
+    def _version(self, choice: LoadChoice) -> object:
+        names = [name for load in choice.named().values() for name in (load.id, load.planned) if name]
+        return [
+            (self.series[name].revision, self.declared.get(name)) for name in names if name in self.series
+        ]
+
+    def _readings(self, gauge: Gauge, since: float) -> Series:
+        if gauge.id not in self.series:
+            return Series()
+        rows = self.windows.rows(self.connection, self.series[gauge.id], since, lead_in=1)
+        return readings_of(rows, gauge, self.declared.get(gauge.id, ()))

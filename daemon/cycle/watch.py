@@ -1,0 +1,223 @@
+"""Assess what has changed on one instrument."""
+
+import hashlib
+import logging
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from alerts.incidents.incident import Incident
+from alerts.incidents.readings import Observation
+from alerts.levels import Level
+from alerts.rules.assess import AnyBaseline, Assessment, Lookout, assess, expected_band, memory
+from alerts.rules.loads import loads_due_at
+from alerts.rules.verdict import Evidence
+from daemon.config.instruments import Instrument
+from daemon.cycle.gauges import ROWS_NEEDED, with_gauge_health
+from daemon.cycle.observations import Observer, finite
+from daemon.cycle.snapshot import Snapshot
+from daemon.cycle.validate import Rows, readings_of
+from daemon.store.series import SeriesRow
+from daemon.store.statuses import Status, breaches_since
+from models.interface import Band
+from models.record import Floats, Record, Series
+
+log = logging.getLogger(__name__)
+
+_EVER = -1e18
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    observations: list[Observation]
+    breaches: tuple[float, dict[float, int]] | None = None
+    """From when the stored levels are to be replaced, and with what; None if they stand."""
+
+
+class Watch:
+    """One instrument's place in the cycle. It remembers only what can be worked out again."""
+
+    def __init__(self, instrument: Instrument) -> None:
+        self.instrument = instrument
+        self._settings_digest = hashlib.sha256(instrument.model_dump_json().encode()).hexdigest()[:16]
+        self._related = [instrument.id, *(load.id for load in instrument.loads.named().values())]
+        self._expected: tuple[Floats, Band] | None = None
+
+    def fingerprint(self, snapshot: Snapshot, row: SeriesRow) -> str:
+        """When this changes, so may the level of any past reading."""
+        declared = [each.id for name in self._related for each in snapshot.declared.get(name, ())]
+        return f"{self._settings_digest} {snapshot.in_force.get((row.id, 'reference'))} {declared}"
+
+    def stale_from(self, snapshot: Snapshot, row: SeriesRow, status: Status, now: float) -> float:
+        """The earliest time from which readings need assessing again; infinity if none do."""
+        start = math.inf if row.changed_from is None else row.changed_from
+        loads_changed = snapshot.loads_changed_from(self.instrument.loads)
+        if loads_changed < math.inf and status.waiting_from is not None:
+            start = min(start, status.waiting_from)
+        if row.last_time is not None and loads_changed <= row.last_time:
+            start = min(start, loads_changed)
+        if status.ahead_from is not None and status.ahead_from <= now:
+            start = min(start, status.ahead_from)
+        if snapshot.in_force.get((row.id, "forecaster"), (None,))[0] != status.forecaster:
+            start = min(start, row.last_time or start)
+        return start
+
+    def look(
+        self, snapshot: Snapshot, row: SeriesRow, former: Status | None, incident: Incident | None, now: float
+    ) -> Outcome:
+        """With no former status, what the store holds is history: only a breach that still stands is news."""
+        fingerprint = self.fingerprint(snapshot, row)
+        status = former or Status(fingerprint, history_before=row.first_time or 0.0)
+        stale_from = self.stale_from(snapshot, row, status, now)
+        news_from = max(stale_from, status.history_before) if former else math.inf
+        rescan = former is None or former.fingerprint != fingerprint
+        if rescan:
+            self._expected = None
+        start = _EVER if rescan else stale_from
+
+        reference, baseline = snapshot.model(row.id, "reference")
+        forecaster, lookout = snapshot.model(row.id, "forecaster")
+        needed = max(memory(baseline, lookout, self.instrument, status.pace or math.nan), ROWS_NEEDED)
+        rows, readings = self._window(snapshot, row, start, needed)
+        status = with_gauge_health(
+            replace(status, fingerprint=fingerprint), rows, readings, self.instrument, now
+        )
+        if not len(readings):
+            return Outcome(replace(status, level=Level.UNKNOWN, findings=(), forecaster=forecaster), [])
+
+        newest = max(int(readings.times.searchsorted(now, "right")) - 1, 0)
+        first = min(int(readings.times.searchsorted(start)), newest)
+        record = Record(
+            readings, snapshot.loads(self.instrument.loads, readings.times[0]), self.instrument.structure
+        )
+        assessment, baseline, lookout = self._assess(record, first, newest, baseline, lookout, needed)
+        unusable = [
+            number for number, model in ((reference, baseline), (forecaster, lookout)) if number and not model
+        ]
+        accepted = snapshot.in_force.get((row.id, "reference"), (None, True))[1]
+        status = replace(
+            _with_assessment(status, assessment, newest, lookout, blind=reference in unusable),
+            first_day=baseline.first_day_finding if baseline and not accepted else None,
+            waiting_from=_waiting_from(record, baseline),
+            forecaster=forecaster,
+            unreadable=tuple(unusable),
+        )
+
+        times, levels = readings.times[first:], assessment.levels[first:]
+        raised = levels > Level.NORMAL
+        breaches = dict(zip(times[raised].tolist(), levels[raised].tolist(), strict=True))
+        appended = (
+            former is not None
+            and not rescan
+            and former.ahead_from is None
+            and times[0] > (former.time or _EVER)
+        )
+        known = {} if appended else breaches_since(snapshot.connection, row.id, float(times[0]))
+        observations = []
+        if breaches or incident:
+            news_first = min(int(readings.times.searchsorted(news_from)), newest)
+            lead = (
+                news_first
+                if incident is None
+                else min(news_first, int(readings.times.searchsorted(incident.since)))
+            )
+            context = {"unit": self.instrument.unit, "reference": reference, "forecaster": forecaster}
+            context |= self.instrument.model_dump(mode="json", include={"limits", "rate_limits"})
+            observer = Observer(assessment, status, known, context, former.time if former else None, now)
+            observations = [
+                observer.at(index, index >= news_first) for index in range(max(lead, first), len(readings))
+            ]
+            if rescan and readings.times[newest] < news_from:
+                observations = [observer.found_standing(seen, newest) for seen in observations]
+        return Outcome(status, observations, None if breaches == known else (float(times[0]), breaches))
+
+    def _window(self, snapshot: Snapshot, row: SeriesRow, start: float, needed: int) -> tuple[Rows, Series]:
+        """Reach back until there are `needed` readings before `start`, however many rows were no reading."""
+        lead_in, declared = needed + needed // 16, snapshot.declared.get(row.name, ())
+        while True:
+            rows = snapshot.windows.rows(snapshot.connection, row, start, lead_in)
+            readings = readings_of(rows, self.instrument, declared)
+            if rows.times[0] == row.first_time or readings.times.searchsorted(start) >= needed:
+                snapshot.windows.keep(row, lead_in + 1)
+                return rows, readings
+            lead_in *= 2
+
+    def _assess(
+        self,
+        record: Record,
+        first: int,
+        newest: int,
+        baseline: AnyBaseline | None,
+        lookout: Lookout | None,
+        keep: int,
+    ) -> tuple[Assessment, AnyBaseline | None, Lookout | None]:
+        """A model that fails is left out, so that the limits are checked whatever happens."""
+        try:
+            evidence = Evidence(
+                record, self._band(record, first, baseline, keep), self.instrument.unit, first
+            )
+            return (
+                assess(evidence, self.instrument, baseline, lookout, forecast_from=newest),
+                baseline,
+                lookout,
+            )
+        except Exception:
+            if baseline is None and lookout is None:
+                raise
+            log.exception("A model of %s failed", self.instrument.id)
+            self._expected = None
+            return self._assess(record, first, newest, baseline if lookout else None, None, keep)
+
+    def _band(self, record: Record, first: int, baseline: AnyBaseline | None, keep: int) -> Band:
+        """The reference's band at each reading, reusing that of the readings before `first`."""
+        times, bands = record.readings.times, []
+        if self._expected and first:
+            held_times, held = self._expected
+            end = int(held_times.searchsorted(times[first - 1], "right"))
+            if (
+                end >= first
+                and held_times[end - first] == times[0]
+                and held_times[end - 1] == times[first - 1]
+            ):
+                bands = [held[end - first : end]]
+        until = loads_due_at(record.loads, baseline.summary.loads) if baseline else math.inf
+        band = Band.joined(
+            [*bands, expected_band(baseline, record.loads, times[first if bands else 0 :], until)]
+        )
+        tail = slice(-keep - keep // 4, None)
+        # Copies, or a look at the whole history would keep all of it in memory.
+        self._expected = (times[tail].copy(), Band.joined([band[tail], band[:0]]))
+        return band
+
+
+def _with_assessment(
+    status: Status, assessment: Assessment, newest: int, lookout: Lookout | None, blind: bool
+) -> Status:
+    band, record = assessment.evidence.expected, assessment.evidence.record
+    worst = newest + int(assessment.levels[newest:].argmax())
+    # A reading dated ahead can raise the level, but cannot make it normal.
+    shown = worst if assessment.levels[worst] > Level.NORMAL else newest
+    level = Level(assessment.levels[shown])
+    measures = {name: float(values[newest]) for name, values in assessment.measures.items()}
+    forecast = []
+    if lookout and (ahead := assessment.forecast):
+        measures |= lookout.forecaster.measures(record)
+        forecast = np.column_stack([lookout.leads, ahead.predicted, ahead.lower, ahead.upper]).tolist()
+    return replace(
+        status,
+        level=Level.UNKNOWN if blind and level == Level.NORMAL else level,
+        findings=tuple(assessment.findings(shown)) if level > Level.NORMAL else (),
+        expected=finite(band.predicted[newest]),
+        lower=finite(band.lower[newest]),
+        upper=finite(band.upper[newest]),
+        outside_experience=bool(band.outside[newest]),
+        measures={name: value for name, value in measures.items() if math.isfinite(value)},
+        forecast=tuple(tuple(row) for row in forecast if math.isfinite(sum(row))),
+    )
+
+
+def _waiting_from(record: Record, baseline: AnyBaseline | None) -> float | None:
+    due = loads_due_at(record.loads, baseline.summary.loads) if baseline else math.inf
+    return due if record.readings.times[-1] >= due else None

@@ -1,0 +1,1 @@
+"""A simulated site to try crestwatch on."""

@@ -1,0 +1,134 @@
+"""The site at a glance, for `status`, metrics, pages and the digest. It loads no numeric library."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection
+
+from alerts.incidents.incident import Incident
+from alerts.levels import Level
+from daemon.config.instruments import Instrument
+from daemon.config.roster import roster_of
+from daemon.config.schema import Config
+from daemon.declarations import retired_names
+from daemon.store.incidents import open_incidents
+from daemon.store.jobs import Job, all_jobs
+from daemon.store.models import ModelRow, Role, find_models
+from daemon.store.outbox import Backlog, backlogs
+from daemon.store.series import all_declarations, all_series
+from daemon.store.statuses import Status, all_statuses
+from models.durations import MINUTE
+
+_NEVER_ASSESSED = Status("", 0.0)
+
+
+@dataclass(frozen=True)
+class InstrumentView:
+    settings: Instrument
+    status: Status
+    level: Level
+    """Never below its open structural incidents, and never normal while it cannot be assessed."""
+    reporting: bool
+    """Whether `status.observed` is current."""
+    remark: str
+    """Why it has this level, or what is wrong with its gauge or models."""
+    incidents: list[Incident]
+    models: dict[Role, ModelRow]
+
+    @property
+    def name(self) -> str:
+        return self.settings.id
+
+    @property
+    def urgency(self) -> tuple[float, int]:
+        """Unknown ranks just above normal."""
+        return 0.5 if self.level == Level.UNKNOWN else self.level, len(self.incidents)
+
+
+@dataclass(frozen=True)
+class Overview:
+    instruments: list[InstrumentView]
+    """Worst first."""
+    loads: dict[str, Status]
+    incidents: list[Incident]
+    jobs: list[Job]
+    backlogs: list[Backlog]
+    proposals: list[ModelRow]
+    assessed_at: float | None
+    stalled: bool
+    """No pass has finished lately: the daemon is stopped or stuck."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = Counter(view.level for view in self.instruments)
+        return {str(level): counts[level] for level in sorted(Level, reverse=True)}
+
+
+def longest_pause(config: Config) -> float:
+    return max(3 * config.schedule.poll, 2 * MINUTE)
+
+
+def overview_of(connection: Connection, config: Config, now: float) -> Overview:
+    series, statuses, jobs = all_series(connection), all_statuses(connection), all_jobs(connection)
+    roster = roster_of(config, series).without(retired_names(all_declarations(connection), now))
+    incidents = open_incidents(connection)
+    incidents_of: dict[str, list[Incident]] = {}
+    for incident in incidents:
+        for name in incident.members:
+            incidents_of.setdefault(name, []).append(incident)
+    models_of: dict[int, dict[Role, Any]] = {}
+    for model in find_models(connection, standing="in force"):
+        models_of.setdefault(model.series_id, {})[model.role] = model
+    dead = {job.name for job in jobs if job.kind == "poll" and job.failures}
+    waiting = {job.name: job.state.get("waiting", "") for job in jobs if job.kind == "reference"}
+
+    views = []
+    for name, instrument in roster.instruments.items():
+        status, own, row = statuses.get(name, _NEVER_ASSESSED), incidents_of.get(name, []), series.get(name)
+        models = models_of.get(row.id, {}) if row else {}
+        blind = _why_blind(status, now) or (
+            "Its source cannot be read." if row and row.source in dead else ""
+        )
+        standing = [f for incident in own if incident.category == "structure" for f in incident.members[name]]
+        findings = [*status.findings, *standing, *([status.first_day] if status.first_day else [])]
+        raised = [incident.level for incident in own if incident.topic == "readings"]
+        level = max([Level.NORMAL, *raised, *(finding.level for finding in findings)])
+        remarks = [max(findings, key=lambda finding: finding.level).text] if findings else []
+        remarks += [blind, *(fault.text for fault in status.faults)]
+        stuck = any(fault.rule == "stuck" for fault in status.faults)
+        if level == Level.NORMAL and (blind or stuck or status.level == Level.UNKNOWN):
+            level = Level.UNKNOWN
+        remarks += [] if blind else [_on_models(status, "reference" in models, waiting.get(name, ""))]
+        remark = " ".join(filter(None, remarks))
+        views.append(InstrumentView(instrument, status, level, not blind, remark, own, models))
+
+    assessed_at = next((job.succeeded_at for job in jobs if job.kind == "assess"), None)
+    return Overview(
+        instruments=sorted(views, key=lambda view: view.urgency, reverse=True),
+        loads={name: statuses.get(name, _NEVER_ASSESSED) for name in roster.loads},
+        incidents=incidents,
+        jobs=jobs,
+        backlogs=backlogs(connection),
+        proposals=find_models(connection, standing="proposed"),
+        assessed_at=assessed_at,
+        stalled=assessed_at is None or now - assessed_at > longest_pause(config),
+    )
+
+
+def _why_blind(status: Status, now: float) -> str:
+    if status.time is None:
+        return "It has no reading yet."
+    if status.is_overdue(now):
+        return "It is overdue."
+    return "Its newest row is no reading." if (status.row_time or 0) > status.time else ""
+
+
+def _on_models(status: Status, has_reference: bool, waiting: str) -> str:
+    if not has_reference:
+        return f"No reference yet{f': {waiting}' if waiting else ''}."
+    if status.unreadable:
+        return "A stored model cannot be used."
+    if status.level == Level.UNKNOWN:
+        return "Its residual waits for its loads." if status.waiting_from else "It cannot be assessed yet."
+    return "Its loads are outside the reference's experience." if status.outside_experience else ""

@@ -1,0 +1,1 @@
+"""Training: what is due, the fits themselves, and the worker processes that run them."""

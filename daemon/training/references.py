@@ -1,0 +1,113 @@
+"""A reference is frozen, so replacing one is a person's decision."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import Connection
+
+from alerts.levels import Level
+from alerts.rules.assess import AnyBaseline, Assessment, assess, expected_band
+from alerts.rules.dam.baseline import DamBaseline
+from alerts.rules.verdict import Evidence
+from daemon.config.instruments import Instrument
+from daemon.cycle.records import stored_model, stored_record
+from daemon.errors import UserError
+from daemon.store.database import Store
+from daemon.store.models import ModelRow, add_model
+from daemon.store.references import references_of
+from daemon.store.series import series_id
+from daemon.training.fits import Task, fit
+from daemon.training.plan import recipe_of
+from models.durations import YEAR
+from models.interface import FitError
+from models.record import Record
+from models.storage import UnreadableModelError
+
+
+@dataclass(frozen=True, eq=False)
+class Showing:
+    """How a reference does on the instrument's last year of readings."""
+
+    model: ModelRow
+    assessment: Assessment
+    level: Level
+    """That the newest reading has under it."""
+    figures: dict[str, float]
+    """For a dam: bias, rmse, coverage, the irreversible rate, and the least change that it notices."""
+    finding: str
+    """What was already wrong in the period it learned from."""
+
+
+def propose(
+    store: Store,
+    instrument: Instrument,
+    who: str,
+    why: str,
+    now: float,
+    start: float = -math.inf,
+    end: float = math.inf,
+) -> ModelRow:
+    with store.read() as connection:
+        record, number = stored_record(connection, instrument, start), series_id(connection, instrument.id)
+    if number is None:
+        raise UserError(f"{instrument.id} has no readings")
+    try:
+        made = fit(
+            Task(
+                "reference",
+                instrument,
+                Record(record.readings.before(min(end, now)), record.loads, record.structure),
+            )
+        )
+    except FitError as error:
+        raise UserError(f"{instrument.id}: {error}") from None
+    history = [{"time": now, "what": "proposed", "who": who, "why": why}]
+    recipe = recipe_of(instrument, "reference")
+    model = ModelRow(
+        number,
+        "reference",
+        "proposed",
+        recipe,
+        made.learned_from,
+        made.learned_to,
+        now,
+        now,
+        False,
+        made.summary,
+        history,
+    )
+    with store.write() as connection:
+        return add_model(connection, model, made.data)
+
+
+def compare(connection: Connection, instrument: Instrument) -> list[Showing]:
+    """The reference in force, and then the proposed one if there is one."""
+    record, models = stored_record(connection, instrument), references_of(connection, instrument.id)
+    shown = [model for standing in ("in force", "proposed") for model in models if model.standing == standing]
+    try:
+        return [_showing(model, stored_model(connection, model.id), record, instrument) for model in shown]
+    except UnreadableModelError as error:
+        raise UserError(f"{instrument.id}: {error}") from None
+
+
+def _showing(model: ModelRow, baseline: AnyBaseline, record: Record, instrument: Instrument) -> Showing:
+    readings = record.readings
+    first = int(readings.times.searchsorted(readings.times[-1] - YEAR))
+    band = expected_band(baseline, record.loads, readings.times)
+    assessment = assess(Evidence(record, band, instrument.unit, first), instrument, baseline)
+    figures = {"share_unseen": float(np.mean(readings.times[first:] > model.learned_to))}
+    residuals = (readings.values - band.predicted)[first:]
+    if (known := np.isfinite(residuals)).any():
+        inside = np.abs(residuals) <= (band.upper - band.predicted)[first:]
+        figures |= {
+            "bias": float(residuals[known].mean()),
+            "rmse": float(np.sqrt(np.mean(residuals[known] ** 2))),
+        }
+        figures["coverage"] = float(inside[known].mean())
+    if isinstance(baseline, DamBaseline):
+        if rate := baseline.reference.irreversible_rate:
+            figures |= {"irreversible_rate_a_year": rate[0], "irreversible_rate_error": rate[1]}
+        figures |= baseline.sensitivity(instrument.dam)
+    finding = baseline.first_day_finding
+    return Showing(model, assessment, Level(assessment.levels[-1]), figures, finding.text if finding else "")
