@@ -1,25 +1,40 @@
-"""The reference's out-of-sample errors, made fit to stand for the ones it will make from now on."""
+"""The reference's out-of-sample errors, made fit to stand for the ones it will make from now on.
+
+Those errors come from earlier fits, which knew less than the finished one. Each is the finished fit's
+residual plus a gap between the two fits, and the gap is the part that more history shrinks.
+"""
 
 import numpy as np
 
+from models.durations import YEAR
 from models.interface import FitError, Reference
 from models.record import Floats, Record, Series
 
 FEWEST_ERRORS = 12
 BATCH = 20_000
 FOLD_SHARE = 0.15
-"""Of the record: about how far ahead of its own data a fit was tested."""
+"""Of the record: about how far past its own data an earlier fit was tested."""
+YOUNG, MATURE = 3 * YEAR, 5 * YEAR
+"""A young record has not met the reservoir's habits yet, so its errors are taken as they are."""
 
 
 def past_errors(reference: Reference, record: Record) -> Series:
     errors = reference.errors
     if len(errors) < FEWEST_ERRORS:
         raise FitError(f"the reference was tested on {len(errors)} readings, and alarms need {FEWEST_ERRORS}")
-    errors = _filled(errors, reference, record)
+    start, span = record.readings.times[0], np.ptp(record.readings.times)
+    maturity = np.clip((span - YOUNG) / (MATURE - YOUNG), 0, 1)
+    fitted = _residuals(reference, record)
+    # A model may test on a sample of a dense record, but the rules see every reading. The gap changes slowly.
+    gaps = errors.values - np.interp(errors.times, fitted.times, fitted.values)
+    gaps = np.interp(fitted.times, errors.times, gaps)
+    # The variance that estimating a fit adds falls as one over its readings.
+    known = np.clip((fitted.times - start) / span - FOLD_SHARE / 2, FOLD_SHARE, 1)
+    values = fitted.values + gaps * known ** (maturity / 2)
     if "level" in reference.summary.loads:
-        errors = _tamed(errors, record)
+        values = values * _unseen_level_discount(Series(fitted.times, values), record) ** maturity
     # A campaign of frequent readings must not outvote the years around it.
-    return thinned(errors, 0.6 * errors.pace)
+    return thinned(Series(fitted.times, values), 0.6 * fitted.pace)
 
 
 def thinned(series: Series, slot: float) -> Series:
@@ -27,37 +42,26 @@ def thinned(series: Series, slot: float) -> Series:
     return series[np.diff(series.times // slot, prepend=-np.inf) > 0]
 
 
-def _filled(errors: Series, reference: Reference, record: Record) -> Series:
-    """A model may test on a sample of a dense record, but the rules see every reading.
-
-    An error is the finished fit's residual plus the gap between that fit and an earlier one. The gap
-    changes slowly, so it can be interpolated.
-    """
-    readings = record.readings.since(errors.times[0]).through(errors.times[-1])
-    if errors.pace < 1.5 * readings.pace:
-        return errors
+def _residuals(reference: Reference, record: Record) -> Series:
+    """Of the finished fit, over the period that was tested."""
+    readings = record.readings.since(reference.errors.times[0]).through(reference.errors.times[-1])
     batches = np.array_split(readings.times, len(readings) // BATCH + 1)
     predicted = np.concatenate([reference.expect(record.loads, times).predicted for times in batches])
-    fitted = Series(readings.times, readings.values - predicted)[np.isfinite(predicted)]
-    gaps = errors.values - np.interp(errors.times, fitted.times, fitted.values)
-    return Series(fitted.times, fitted.values + np.interp(fitted.times, errors.times, gaps))
+    return Series(readings.times, readings.values - predicted)[np.isfinite(predicted)]
 
 
-def _tamed(errors: Series, record: Record) -> Series:
-    """Scale the errors made at water levels then unseen down to the size of the rest.
+def _unseen_level_discount(errors: Series, record: Record) -> Floats:
+    """Factors that bring the errors made at water levels then unseen down to the size of the rest.
 
     The finished reference has seen those levels, and at the next new one the rules make their own allowance.
     """
     times = record.readings.times
     level = np.interp(times, record.loads.level.times, record.loads.level.values)
-    known = np.maximum(times.searchsorted(errors.times - FOLD_SHARE * (times[-1] - times[0])) - 1, 0)
+    known = np.maximum(times.searchsorted(errors.times - FOLD_SHARE * np.ptp(times)) - 1, 0)
     then = np.interp(errors.times, times, level)
     unseen = (then < np.minimum.accumulate(level)[known]) | (then > np.maximum.accumulate(level)[known])
-    if not 0 < unseen.mean() < 0.5 or _size(errors.values[unseen]) <= _size(errors.values[~unseen]):
-        return errors
-    shrink = _size(errors.values[~unseen]) / _size(errors.values[unseen])
-    return Series(errors.times, np.where(unseen, shrink, 1) * errors.values)
-
-
-def _size(values: Floats) -> float:
-    return float(np.sqrt(np.mean(values**2)))
+    factors = np.ones(len(errors))
+    if 0 < unseen.mean() < 0.5:
+        usual, unusual = (np.sqrt(np.mean(errors.values[rows] ** 2)) for rows in (~unseen, unseen))
+        factors[unseen] = usual / unusual if unusual > usual else 1
+    return factors

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from alerts.findings import Finding
+from alerts.findings import Finding, amount
 from alerts.levels import Level
 from alerts.rules.dam.noise import Noise
-from alerts.rules.limits import amount
 from alerts.rules.verdict import Evidence, Levels, Verdict
 from models.interface import BAND_SIGMAS, Band
 from models.record import Bools, Floats
