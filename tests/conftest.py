@@ -8,4 +8,9 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.site", "tests.support.databases", "tests.support.receivers"]
+pytest_plugins = [
+    "tests.support.site",
+    "tests.support.databases",
+    "tests.support.receivers",
+    "tests.support.process",
+]
