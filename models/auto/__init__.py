@@ -9,12 +9,14 @@ from models.record import Record
 
 
 class Auto:
+    """Nothing in a fit is left to chance, so the seed is not used."""
+
     def fit_reference(
         self, record: Record, *, settings: Mapping[str, Any] | None = None, seed: int = 0
     ) -> AutoReference:
-        return fit_reference(record, settings or {}, seed)
+        return fit_reference(record, settings or {})
 
     def fit_forecaster(
         self, record: Record, horizon: float, *, settings: Mapping[str, Any] | None = None, seed: int = 0
     ) -> AutoForecaster:
-        return fit_forecaster(record, horizon, settings or {}, seed)
+        return fit_forecaster(record, horizon, settings or {})

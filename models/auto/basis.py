@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count, islice, product
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from models.auto.inputs import Inputs
 from models.durations import DAY, YEAR
@@ -11,17 +14,36 @@ from models.record import Floats, Series
 from models.storage import storable
 
 _BENDS, _DELAYED_BENDS, _GATES = 10, 5, 4
+_SLOW = {"level": 7 * DAY, "temperature": 20 * DAY, "rainfall": 10 * DAY}
+"""Lags from these on reach the body of the dam or its foundation, and get priors of their own."""
 
 PARTS = {
     "level": ("level", "level curve", "level delay", "level memory", "delayed curve", "level by delay"),
-    "thermal": ("temperature", "season", "half year", "day", "level by temperature", "level by season"),
-    "rain": ("rain",),
+    "thermal": (
+        "skin",
+        "core",
+        "season",
+        "half year",
+        "day",
+        "level by skin",
+        "level by core",
+        "level by season",
+    ),
+    "rain": ("rain", "wetness"),
 }
+
+Pairs = list[tuple[int, int]]
 
 
 @storable("auto.basis")
 @dataclass(frozen=True, eq=False)
 class Basis:
+    """Every column is the product of two atoms, so that a design takes few steps however many it has.
+
+    The atoms are 1, the inputs, the cycles and, with a level: how far each of its lags is behind it,
+    rounded hinges of it, the same of its slow lags less its own, and gates that open as it rises.
+    """
+
     inputs: Inputs
     yearly: bool
     daily: bool
@@ -33,45 +55,26 @@ class Basis:
         return cls(inputs, bool(span >= YEAR), bool(span >= 3 * DAY and readings.pace <= DAY / 3))
 
     def design(self, values: Floats, times: Floats) -> Floats:
-        return np.concatenate(list(self.groups(values, times).values()), axis=1)
+        """The columns, from the inputs' `values` at `times`."""
+        atoms = [np.ones((len(times), 1)), values, self.cycles(times)]
+        if level := self.inputs.columns.get("level"):
+            lags, hinges = values[:, level], self._hinges
+            reached = (lags.take(hinges.lags, axis=1) - hinges.knots) / hinges.widths
+            # Past the last knot a hinge is straight, so a record flood is not raised to a power.
+            bent = np.maximum(reached, 0) + np.log1p(np.exp(-np.abs(reached)))
+            atoms += [lags - lags[:, :1], bent @ hinges.mixing, np.tanh(reached[:, -_GATES:])]
+        every = np.concatenate(atoms, axis=1)
+        left, right = self._factors
+        return every.take(left, axis=1) * every.take(right, axis=1)
 
     def groups(self, values: Floats, times: Floats) -> dict[str, Floats]:
-        """Columns by group, from the inputs' `values` at `times`."""
-        columns = self.inputs.columns
-        waves = self.cycles(times)
-        groups = {"constant": np.ones((len(times), 1))}
-        if self.yearly:
-            groups["season"], groups["half year"] = waves[:, :2], waves[:, 2:4]
-        if self.daily:
-            groups["day"] = waves[:, -4:]
-        if "temperature" in columns:
-            groups["temperature"] = values[:, columns["temperature"]]
-        if "rainfall" in columns:
-            groups["rain"] = values[:, columns["rainfall"]]
-        if "level" in columns:
-            self._add_level(groups, values[:, columns["level"]])
-        return groups
+        ends = np.cumsum([len(pairs) for pairs in self._pairs.values()])
+        return dict(zip(self._pairs, np.split(self.design(values, times), ends[:-1], axis=1), strict=True))
 
     def cycles(self, times: Floats) -> Floats:
         """A sine and a cosine for each of two harmonics of the year, and of the day."""
         frequencies, phases = self._harmonics
         return np.sin(times[:, None] * frequencies + phases)
-
-    def _add_level(self, groups: dict[str, Floats], lags: Floats) -> None:
-        bends, delayed_bends, gates, quick = self._knots
-        level = lags[:, :1]
-        behind = lags[:, 1:] - level
-        groups["level"] = level
-        groups["level curve"] = _bend(level, bends)
-        groups["level delay"] = 10 * behind[:, :quick]
-        groups["level memory"] = behind[:, quick:]
-        curves = _bend(lags[:, :, None], delayed_bends)
-        groups["delayed curve"] = (curves[:, 1 + quick :] - curves[:, :1]).reshape(len(lags), -1)
-        gate = np.tanh((level - gates) / (gates[1] - gates[0]))[:, :, None]
-        groups["level by delay"] = (gate * behind[:, None, :]).reshape(len(lags), -1)
-        for name in ("temperature", "season"):
-            if name in groups:
-                groups[f"level by {name}"] = (gate * groups[name][:, None, :]).reshape(len(lags), -1)
 
     @cached_property
     def _harmonics(self) -> tuple[Floats, Floats]:
@@ -79,16 +82,62 @@ class Basis:
         return 2 * np.pi / np.repeat(periods, 2), np.tile([0, np.pi / 2], len(periods))
 
     @cached_property
-    def _knots(self) -> tuple[Floats, Floats, Floats, int]:
+    def _hinges(self) -> "_Hinges":
         first = self.inputs.columns["level"].start
-        low, high = self.inputs.lowest[first], self.inputs.highest[first]
-        bends, delayed, gates = (
-            np.linspace(low, high, n + 2)[1:-1] for n in (_BENDS, _DELAYED_BENDS, _GATES)
-        )
-        return bends, delayed, gates, sum(0 < lag < 7 * DAY for lag in self.inputs.constants["level"])
+        slow = [place for place, lag in enumerate(self.inputs.constants["level"]) if lag >= _SLOW["level"]]
+        return _Hinges.between(self.inputs.lowest[first], self.inputs.highest[first], slow)
+
+    @cached_property
+    def _factors(self) -> NDArray[np.intp]:
+        return np.array([pair for pairs in self._pairs.values() for pair in pairs]).T.copy()
+
+    @property
+    def _pairs(self) -> dict[str, Pairs]:
+        """The two atoms of each column, by group."""
+        numbers = count(1)
+
+        def take(many: int) -> list[int]:
+            return list(islice(numbers, many))
+
+        def quick_and_slow(name: str) -> tuple[list[int], list[int]]:
+            lags = self.inputs.constants.get(name, ())
+            return take(sum(lag < _SLOW[name] for lag in lags)), take(sum(lag >= _SLOW[name] for lag in lags))
+
+        level = quick_and_slow("level")[0][:1]
+        plain = {"constant": [0]}
+        plain["skin"], plain["core"] = quick_and_slow("temperature")
+        plain["rain"], plain["wetness"] = quick_and_slow("rainfall")
+        plain["season"], plain["half year"] = take(2 * self.yearly), take(2 * self.yearly)
+        plain["day"], plain["level"] = take(4 * self.daily), level
+        crossed = {}
+        if level:
+            delay, memory = quick_and_slow("level")
+            plain["level delay"], plain["level memory"] = delay[1:], memory
+            plain["level curve"], plain["delayed curve"] = take(_BENDS), take(_DELAYED_BENDS * len(memory))
+            gates = take(_GATES)
+            crossed["level by delay"] = list(product(gates, delay[1:] + memory))
+            crossed["level by season"] = list(product(gates, plain["season"]))
+            for name in ("skin", "core"):
+                crossed[f"level by {name}"] = list(product(gates + level, plain[name]))
+        pairs = {name: [(0, atom) for atom in atoms] for name, atoms in plain.items()} | crossed
+        return {name: own for name, own in pairs.items() if own}
 
 
-def _bend(values: Floats, knots: Floats) -> Floats:
-    """A rounded hinge at each knot. Past the last it is straight, so a record flood is not raised to a power."""
-    width = (knots[1] - knots[0]) / 2
-    return np.asarray(width * np.logaddexp(0, (values - knots) / width))
+class _Hinges(NamedTuple):
+    """The level curve's, then those of the level and each slow lag for the delayed curve, then the gates."""
+
+    lags: NDArray[np.intp]
+    knots: Floats
+    widths: Floats
+    mixing: NDArray[np.float32]
+    """Scales the hinges to unit slope, and takes the level's own from those of its lags."""
+
+    @classmethod
+    def between(cls, low: float, high: float, slow: list[int]) -> "_Hinges":
+        sets = [(0, _BENDS, 0.5), *((lag, _DELAYED_BENDS, 0.5) for lag in [0, *slow]), (0, _GATES, 1.0)]
+        lags = np.concatenate([np.full(many, lag) for lag, many, _ in sets])
+        knots = np.concatenate([np.linspace(low, high, many + 2)[1:-1] for _, many, _ in sets])
+        widths = np.concatenate([np.full(many, share * (high - low) / (many + 1)) for _, many, share in sets])
+        each, own = np.diag(widths), slice(_BENDS, _BENDS + _DELAYED_BENDS)
+        delayed = each[:, own.stop : -_GATES] - np.tile(each[:, own], len(slow))
+        return cls(lags, knots, widths, np.column_stack([each[:, :_BENDS], delayed]).astype(np.float32))

@@ -1,8 +1,10 @@
 """How much of a dam's recent residuals will still be there at a later time: kriging on a short window."""
 
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
+import numpy as np
+
+from models.auto.recent import Rows
 from models.auto.response import Response
 from models.record import Floats
 
@@ -12,24 +14,27 @@ _OFFSET = 1e4
 """The prior variance of a shift common to the window: so large that a lasting one is carried in full."""
 
 
+class Points(NamedTuple):
+    times: Floats
+    sizes: Floats
+    """Of the noise, relative to the usual."""
+    doubts: Floats
+
+
 def carry(
-    response: Response,
-    window: tuple[Floats, Floats, Floats],
-    residuals: Floats,
-    target: tuple[Floats, Floats, Floats],
-    windows: NDArray[np.intp],
+    response: Response, window: Points, residuals: Floats, target: Points, windows: Rows
 ) -> tuple[Floats, Floats]:
     """The residual expected at each target, and its standard deviation.
 
-    `window` and `target` hold times, relative noise and the response's doubts. `windows` says which
-    window each target follows. Besides the noise, residuals covary through the errors of the weights, so
+    `windows` says which window each target follows.
+    Besides the noise, residuals covary through the errors of the weights, so
     the window corrects the response's slopes as well as its offset.
     """
     times, sizes, doubts = window
     noise, walk = response.noise, response.walk
     back = times[:, -1:] - times
     apart = np.abs(back[:, :, None] - back[:, None, :])
-    covariance = noise.covariance(apart) + np.eye(times.shape[1])
+    covariance = noise.covariance(apart) + noise.white * np.eye(times.shape[1])
     covariance *= sizes[:, :, None] * sizes[:, None, :]
     # All is measured from the newest reading, where the walk is pinned.
     moved = doubts - doubts[:, -1:]
@@ -45,8 +50,13 @@ def carry(
         weights = np.linalg.solve(covariance[0], shared.T).T
     else:
         weights = np.linalg.solve(covariance[windows], shared[:, :, None])[:, :, 0]
-    own = (1 + noise.wander) * size**2 + walk * lead + _RELEARNING * (doubt * doubt).sum(axis=1) + _OFFSET
-    variance = np.maximum(own - (weights * shared).sum(axis=1), size**2)
+    own = (
+        (noise.white + noise.wander) * size**2
+        + walk * lead
+        + _RELEARNING * (doubt * doubt).sum(axis=1)
+        + _OFFSET
+    )
+    variance = np.maximum(own - (weights * shared).sum(axis=1), noise.white * size**2)
     newest = residuals[windows, -1]
     carried = newest + (weights * (residuals[windows] - newest[:, None])).sum(axis=1)
     return carried, response.sigma * np.sqrt(variance)

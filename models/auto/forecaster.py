@@ -5,23 +5,22 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from models.auto import screening
+from models.auto.bands import upper_quantile
 from models.auto.basis import Basis
-from models.auto.correction import fit_correction, upper_quantile
+from models.auto.dam import Dam, fit_dam
 from models.auto.inputs import Inputs, choose_inputs
 from models.auto.ladder import Ladder
 from models.auto.learning import learn
 from models.auto.outlook import Outlook, fit_outlook
-from models.auto.recent import WINDOW
-from models.auto.situation import Dam, Slope
+from models.auto.problem import Problem
+from models.auto.recent import WINDOW, Rows
+from models.auto.slope import Slope, fit_slope
 from models.interface import Band, Summary
-from models.record import Floats, Loads, Record, Series
+from models.record import Floats, Record
 from models.storage import storable
 
 _BATCH = 500
-_EXAMPLES = {"dam": 400, "slope": 4000}
 _HELD_OUT = 0.2
 
 
@@ -31,12 +30,6 @@ class AutoForecaster:
     summary: Summary
     inputs: Inputs
     structure: Dam | Slope
-    ladder: Ladder
-    corrections: Floats
-    """Weights on the terms, for each rung."""
-    widths: Floats
-    """Weights on the scales, for each rung."""
-    floor: float
     outlook: Outlook | None = None
     surprises: Floats | None = None
     """What not knowing each load adds to half the band, for each rung of the outlook."""
@@ -67,7 +60,7 @@ class AutoForecaster:
     def given(
         self,
         record: Record,
-        newest: NDArray[np.intp],
+        newest: Rows,
         times: Floats,
         values: Floats,
         added: Floats | float = 0.0,
@@ -75,29 +68,23 @@ class AutoForecaster:
         """Forecasts from the readings up to the rows `newest`, with the inputs at `times` being `values`."""
         predicted, half = np.full((2, len(times)), np.nan)
         answerable = np.flatnonzero((newest >= 0) & np.isfinite(values).all(axis=1))
-        top, unit = self.ladder.leads[-1], self.structure.unit
         for start in range(0, len(answerable), _BATCH):
             rows = answerable[start : start + _BATCH]
-            seen = self.structure.situation(
-                record.readings, record.loads, newest[rows], times[rows], values[rows], 2 * top
+            predicted[rows], half[rows] = self.structure.forecast(
+                record, newest[rows], times[rows], values[rows]
             )
-            shares = self.ladder.shares(seen.leads)
-            terms = np.concatenate(list(seen.terms.values()), axis=1)
-            predicted[rows] = seen.guess + unit * (terms * (shares @ self.corrections)).sum(axis=1)
-            width = (seen.scales * (shares @ self.widths)).sum(axis=1)
-            half[rows] = unit * width * np.sqrt(np.maximum(seen.leads / top, 1)) + self.floor
         return Band.around(predicted, np.hypot(half, added), self.inputs.beyond(values)[1])
 
 
-def fit_forecaster(record: Record, horizon: float, settings: Mapping[str, Any], seed: int) -> AutoForecaster:
+def fit_forecaster(record: Record, horizon: float, settings: Mapping[str, Any]) -> AutoForecaster:
     inputs, readings, notes = choose_inputs(record)
     record = replace(record, readings=readings)
-    model = _fit(record, inputs, horizon, settings, seed)
+    model = _fit(record, inputs, horizon, settings)
 
     # The score comes from a second fit that has not seen the newest readings.
     unseen = readings[-min(int(_HELD_OUT * len(readings)), _BATCH) :]
     earlier = replace(record, readings=readings.before(unseen.times[0]))
-    band = _fit(earlier, inputs, 0, model.summary.settings, seed).next_reading(record, unseen.times)
+    band = _fit(earlier, inputs, 0, model.summary.settings).next_reading(record, unseen.times)
     errors = unseen.values - band.predicted
     scores = {
         "rmse": float(np.sqrt(np.mean(errors**2))),
@@ -107,47 +94,18 @@ def fit_forecaster(record: Record, horizon: float, settings: Mapping[str, Any], 
     return _with_outlook(model, record, horizon) if inputs.constants else model
 
 
-def _fit(
-    record: Record, inputs: Inputs, horizon: float, settings: Mapping[str, Any], seed: int
-) -> AutoForecaster:
-    readings, loads = record.readings, record.loads
-    basis = Basis.for_readings(inputs, readings)
-    floor = screening.resolution(readings.values) / 2
-    structure: Dam | Slope
-    if record.structure == "dam":
-        fit = learn(basis, readings, loads, settings, uneven=True)
-        response = fit.response(seed)[0]
-        latest = readings[-_EXAMPLES["dam"] :]
-        residuals = latest.values - response.predict(inputs.at(loads, latest.times), latest.times)[0]
-        structure = Dam(response, fit.unevenness, max(screening.roughness(residuals), floor))
-        summary = Summary("auto", tuple(inputs.constants), fit.settings, notes=fit.notes)
-    else:
-        unit = max(screening.roughness(readings.values), floor)
-        structure = Slope(inputs, basis.yearly, unit, readings.pace)
-        summary = Summary("auto", tuple(inputs.constants))
+def _fit(record: Record, inputs: Inputs, horizon: float, settings: Mapping[str, Any]) -> AutoForecaster:
+    readings = record.readings
     span = readings.times[-1] - readings.times[0]
     ladder = Ladder.between(readings.pace, min(max(horizon, 3 * readings.pace), span / 4))
-    rungs = [_fit_rung(structure, inputs, record, lead, 2 * ladder.leads[-1]) for lead in ladder.leads]
-    corrections, widths = (np.array(weights) for weights in zip(*rungs, strict=True))
-    return AutoForecaster(summary, inputs, structure, ladder, corrections, widths, floor)
-
-
-def _fit_rung(
-    structure: Dam | Slope, inputs: Inputs, record: Record, lead: float, reach: float
-) -> tuple[Floats, Floats]:
-    readings = record.readings
-    newest, targets, overlap = _examples(readings, lead, _EXAMPLES[record.structure])
-    times = readings.times[targets]
-    seen = structure.situation(readings, record.loads, newest, times, inputs.at(record.loads, times), reach)
-    return fit_correction(seen, (readings.values[targets] - seen.guess) / structure.unit, overlap)
-
-
-def _examples(readings: Series, lead: float, most: int) -> tuple[NDArray[np.intp], NDArray[np.intp], float]:
-    """Pairs of rows about `lead` apart, and how many of the pairs span any one instant."""
-    steps = max(round(lead / readings.pace), 1)
-    stride = int(np.clip(len(readings) // most, 1, steps))
-    targets = np.arange(len(readings) - 1, steps + 3, -stride)[:most][::-1]
-    return targets - steps, targets, steps / stride
+    summary = Summary("auto", tuple(inputs.constants))
+    if record.structure == "slope":
+        return AutoForecaster(summary, inputs, fit_slope(record, inputs, ladder))
+    fit = learn(
+        Problem.pose(Basis.for_readings(inputs, readings), readings, record.loads), settings, uneven=True
+    )
+    dam = fit_dam(record, fit.response()[0], fit.problem.unevenness, ladder)
+    return AutoForecaster(replace(summary, settings=fit.settings, notes=fit.problem.notes()), inputs, dam)
 
 
 def _with_outlook(model: AutoForecaster, record: Record, horizon: float) -> AutoForecaster:
@@ -171,7 +129,7 @@ def _surprises(model: AutoForecaster, outlook: Outlook, record: Record, lead: fl
 
     def predict(values: Floats) -> Floats:
         if isinstance(model.structure, Dam):
-            return model.structure.response.predict(values, times)[0]
+            return model.structure.guesser.response.to_loads(values, times)[0]
         return model.given(record, newest, times, values).predicted
 
     informed, found = predict(actual), []

@@ -8,6 +8,7 @@ from models.durations import DAY, YEAR
 from models.record import Floats
 
 _WALK_KNOTS, _TURNS = 20, 6
+_AGEING = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,8 @@ class TimeTerms:
         # A new rate must have held for a year, or it could be the season.
         turns = np.arange(1, _TURNS) / _TURNS
         groups["turns"] = np.maximum(gone - turns[turns <= 1 - YEAR / self.span], 0)
+        if _AGEING:
+            groups["ageing"] = np.exp(-gone * np.array(_AGEING))
         if self.start - self.loads_begin < YEAR / 2:
             # The slow lags start from a guess, since the loads before the first row are unknown.
             constants = np.minimum([20 * DAY, 60 * DAY], self.span / 10)

@@ -27,6 +27,10 @@ class Ladder:
         places = np.interp(np.log(np.maximum(leads, self.leads[0])), self._logs, self._places)
         return np.asarray(np.maximum(1 - np.abs(places[:, None] - self._places), 0))
 
+    def growth(self, leads: Floats) -> Floats:
+        """How much wider a band must be past the last rung."""
+        return np.asarray(np.maximum(leads / self.leads[-1], 1) ** 0.75)
+
     @cached_property
     def _logs(self) -> Floats:
         return np.log(self.leads)

@@ -5,64 +5,80 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from models.record import Floats
+from models.record import Floats, Series
+
+Rows = NDArray[np.intp]
 
 WINDOW = 32
-_SPANS = np.array([1, 2, 3, 5, 8, 16, WINDOW - 1])
-_AGES = np.arange(WINDOW - 1)[::-1, None]
-_SUMS = (_AGES < _SPANS) * 1.0
-_PULLS = np.maximum(1 - (_AGES + 1) / np.array([2, 4, 8]), 0)
-"""Changes times these give the newest value less the mean of the last 2, 4 and 8."""
-_FADING = np.exp(-_AGES / np.array([1.5, 5, 20]))
+AGES = np.arange(WINDOW - 1)[::-1, None]
+"""How many changes have come since each of a window's changes."""
+_SUMS = np.less(AGES, [1, 2, 3, 5, 8, 16, WINDOW - 1]) * 1.0
+_PULLS = np.maximum(1 - (AGES + 1) / np.array([2, 4, 8]), 0)
+_FADING = np.exp(-AGES / np.array([1.5, 5, 20]))
+_LATER = np.tril(np.ones((WINDOW - 1, WINDOW)))
 _BELIEF, _GROWTH = 5.0, 3.0
 """A change is believed up to this many usual changes, plus this many times the change before it."""
 
 
-def window_rows(newest: NDArray[np.intp]) -> NDArray[np.intp]:
-    """The rows of each window, oldest first. At the start of a record the first row is repeated."""
-    return np.maximum(newest[:, None] + np.arange(1 - WINDOW, 1), 0)
+def windows(newest: Rows) -> tuple[Rows, Rows]:
+    """The rows of each distinct window, oldest first, and which of them ends at each of `newest`.
+
+    At the start of a record the first row is repeated.
+    """
+    if (newest == newest[0]).all():
+        ends, which = newest[:1], np.zeros(len(newest), dtype=np.intp)
+    else:
+        ends, which = np.unique(newest, return_inverse=True)
+    return np.maximum(ends[:, None] + np.arange(1 - WINDOW, 1), 0), which
+
+
+def examples(readings: Series, lead: float, most: int) -> tuple[Rows, Rows, float]:
+    """Pairs of rows about `lead` apart to learn from, and how many of the pairs span any one instant."""
+    steps = min(max(round(lead / readings.pace), 1), len(readings) // 3)
+    stride = int(np.clip(len(readings) // most, 1, steps))
+    targets = np.arange(len(readings) - 1, steps + 2, -stride)[:most][::-1]
+    return targets - steps, targets, steps / stride
 
 
 @dataclass(frozen=True, eq=False)
 class Recent:
-    """One row for each window."""
+    """One row for each window, whose values are in units of the record's usual change."""
 
     values: Floats
-    """The window with its unconfirmed jumps taken out of the earlier values."""
+    """The earlier values are shifted by the jumps that were cut down since."""
     doubted: Floats
     """How much of the newest change is unconfirmed."""
+    rates: Floats
+    """Each change over its interval."""
     speeds: Floats
     """Over the last 1, 2, 3, 5, 8, 16 and 31 changes."""
     pulls: Floats
-    activity: Floats
-    """The mean size of the last few, several and many changes."""
+    """The newest value less the mean of the last 2, 4 and 8."""
     roughness: Floats
-    """The same for the changes of the changes."""
+    """How much one change has differed from the one before, over the last few, several and many."""
 
     @classmethod
-    def of(cls, times: Floats, values: Floats, least_change: float) -> "Recent":
+    def of(cls, times: Floats, values: Floats) -> "Recent":
         """A jump with no run-up is a spike or a step. Either way it is no speed, so it is cut down."""
         intervals, raw = times[:, 1:] - times[:, :-1], values[:, 1:] - values[:, :-1]
-        real = intervals > 0
-        counts = np.maximum(real @ _FADING, 1e-9)
-        usual = np.sort(np.abs(raw), axis=1)[:, -WINDOW // 4, None]
-        pace = np.sort(np.where(real, intervals, np.inf), axis=1)[np.arange(len(raw)), real.sum(axis=1) // 2]
-        slack = _BELIEF * np.maximum(usual, least_change) * np.maximum(intervals / pace[:, None], 1)
-        run_up = np.zeros_like(raw)
+        real = np.sign(intervals)
+        pace = np.sort(intervals, axis=1)[:, WINDOW // 2, None]
+        if not pace.all():
+            pace = np.where(pace > 0, pace, np.maximum(intervals.max(axis=1, keepdims=True), 1e-9))
+        usual = np.maximum(np.sort(np.abs(raw), axis=1)[:, -WINDOW // 4, None], 1)
+        slack = _BELIEF * usual * np.maximum(intervals / pace, 1)
+        run_up = np.zeros(raw.shape)
         run_up[:, 1:] = _GROWTH * raw[:, :-1]
         changes = np.minimum(np.maximum(raw, np.minimum(run_up, 0) - slack), np.maximum(run_up, 0) + slack)
         cut = raw - changes
-        mended = values.copy()
-        mended[:, :-1] += cut[:, ::-1].cumsum(axis=1)[:, ::-1]
         # Two readings a minute apart must not turn noise into a speed.
-        elapsed = np.maximum(intervals @ _SUMS, 0.7 * pace[:, None] * np.maximum(real @ _SUMS, 1))
-        turns = np.abs(changes - run_up / _GROWTH * (np.abs(run_up) > 0))
-        turns[:, 1:] = np.abs(changes[:, 1:] - changes[:, :-1])
+        spans = np.maximum(intervals, 0.7 * pace)
+        turns = np.abs(changes[:, 1:] - changes[:, :-1])
         return cls(
-            mended,
+            values + cut @ _LATER,
             cut[:, -1],
-            changes @ _SUMS / elapsed,
+            changes / spans,
+            changes @ _SUMS / ((spans * real) @ _SUMS + 1e-9),
             changes @ _PULLS,
-            np.abs(changes) @ _FADING / counts,
-            turns @ _FADING / counts,
+            turns @ _FADING[1:] / (real[:, 1:] @ _FADING[1:] + 1e-9),
         )

@@ -9,6 +9,7 @@ import numpy as np
 from models.auto.basis import PARTS, Basis
 from models.auto.inputs import choose_inputs
 from models.auto.learning import learn
+from models.auto.problem import Problem
 from models.auto.response import Response
 from models.interface import BAND_SIGMAS, COVERAGE, Band, Summary
 from models.record import Floats, Loads, Record, Series
@@ -34,20 +35,25 @@ class AutoReference:
     def expect(self, loads: Loads, times: Floats) -> Band:
         response = self.response
         values = response.basis.inputs.at(loads, times)
-        predicted, doubts = response.predict(values, times)
+        loaded, doubts = response.to_loads(values, times)
+        predicted = loaded + response.irreversible(times)
         excess, outside = response.basis.inputs.beyond(values)
         variance = (doubts * doubts).sum(axis=1) + response.walk * response.age(times)
-        sigma = (self.stretch * response.sigma) * np.sqrt(variance + (1 + response.noise.wander))
+        sigma = (self.stretch * response.sigma) * np.sqrt(
+            variance + (response.noise.white + response.noise.wander)
+        )
         return Band.around(predicted, BAND_SIGMAS * np.hypot(sigma, excess @ self.stakes), outside)
 
     def parts(self, loads: Loads, times: Floats) -> dict[str, Floats]:
         return _parts(self.response, loads, times)
 
 
-def fit_reference(record: Record, settings: Mapping[str, Any], seed: int) -> AutoReference:
+def fit_reference(record: Record, settings: Mapping[str, Any]) -> AutoReference:
     inputs, readings, notes = choose_inputs(record)
-    fit = learn(Basis.for_readings(inputs, readings), readings, record.loads, settings, uneven=False)
-    response, rate = fit.response(seed)
+    fit = learn(
+        Problem.pose(Basis.for_readings(inputs, readings), readings, record.loads), settings, uneven=False
+    )
+    response, rate = fit.response()
     blocks = list(fit.forward_errors())
     times = np.concatenate([fit.problem.times[rows] for rows, _, _ in blocks])
     errors = np.concatenate([block[1] for block in blocks])
@@ -56,7 +62,7 @@ def fit_reference(record: Record, settings: Mapping[str, Any], seed: int) -> Aut
     parts = _parts(response, record.loads, fit.problem.times)
     stakes = _EXTRAPOLATION_DOUBT * np.array([parts[_PART_OF_LOAD[name]].std() for name in inputs.constants])
     scores = {"rmse": float(np.sqrt(np.mean(errors**2)))}
-    summary = Summary("auto", tuple(inputs.constants), fit.settings, scores, notes + fit.notes)
+    summary = Summary("auto", tuple(inputs.constants), fit.settings, scores, notes + fit.problem.notes())
     return AutoReference(
         summary, Series(times, errors), (rate[0], stretch * rate[1]), response, stretch, stakes
     )

@@ -43,9 +43,9 @@ class Response:
     def age(self, times: Floats) -> Floats:
         return np.asarray(np.maximum(times - self.history.times[-1], 0))
 
-    def predict(self, values: Floats, times: Floats) -> tuple[Floats, Floats]:
-        """From the inputs' `values`: predictions, and rows whose products are their errors' covariances."""
+    def to_loads(self, values: Floats, times: Floats) -> tuple[Floats, Floats]:
+        """From the inputs' `values`: all but the irreversible part, and rows whose products are covariances."""
         design = self.basis.design(values, times)
         spans = self.age(times) / (self.history.times[-1] - self.history.times[0])
         doubts = design @ self.doubts[:-1] + spans[:, None] * self.doubts[-1]
-        return design @ self.weights + self.irreversible(times), doubts
+        return design @ self.weights, doubts

@@ -1,0 +1,131 @@
+"""Forecasts for a dam: its response to the loads, plus what will be left of the recent residuals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.auto import screening
+from models.auto.bands import fit_width, likeliest_mix
+from models.auto.carry import Points, carry
+from models.auto.ladder import Ladder
+from models.auto.recent import Recent, Rows, examples, windows
+from models.auto.regression import learn_variances, solve, stack
+from models.auto.response import Response
+from models.record import Floats, Record, Series
+from models.storage import storable
+
+_EXAMPLES = 400
+_WORTH_CORRECTING = 0.75
+_TAILS = 4.0
+"""The degrees of freedom of the errors' Student distribution."""
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """One row for each forecast. Terms and scales are in units of the residuals' usual change."""
+
+    predicted: Floats
+    leads: Floats
+    terms: dict[str, Floats]
+    """What may correct the guess where the residuals are smoother, or more cyclic, than the noise model."""
+    scales: Floats
+    """Positive figures, some mix of which is the size of the error to expect."""
+
+
+@storable("auto.dam-guesser")
+@dataclass(frozen=True, eq=False)
+class Guesser:
+    response: Response
+    unevenness: Series
+    """Relative noise as a function of the response to the loads."""
+    unit: float
+    reach: float
+    """The longest lead over which a speed is carried."""
+
+    def guess(self, record: Record, newest: Rows, times: Floats, values: Floats) -> Guess:
+        response, readings = self.response, record.readings
+        rows, which = windows(newest)
+        used, places = (
+            (rows[0], np.arange(rows.size)) if len(rows) == 1 else np.unique(rows, return_inverse=True)
+        )
+        places, past = places.reshape(rows.shape), readings.times[used]
+        every = np.concatenate([past, times])
+        inputs = np.concatenate([response.basis.inputs.at(record.loads, past), values])
+        loaded, doubts = response.to_loads(inputs, every)
+        if np.isnan(loaded[0]):
+            # Readings from before the loads began give way to the first one after.
+            first = np.minimum(np.isnan(loaded[places]).sum(axis=1), rows.shape[1] - 1)
+            later = np.maximum(np.arange(rows.shape[1]), first[:, None])
+            rows, places = np.take_along_axis(rows, later, 1), np.take_along_axis(places, later, 1)
+        predicted = loaded + response.irreversible(every)
+        sizes = np.interp(loaded, self.unevenness.times, self.unevenness.values)
+        window = Points(past[places], sizes[places], doubts[places])
+        targets = Points(times, sizes[len(used) :], doubts[len(used) :])
+        residuals = (readings.values[rows] - predicted[places]) / self.unit
+        recent = Recent.of(window.times, residuals)
+        carried, sigma = carry(response, window, recent.values, targets, which)
+        leads = np.maximum(times - window.times[which, -1], 0)
+        moved = (predicted[len(used) :] - predicted[places[which, -1]])[:, None] / self.unit
+        terms = {
+            "speed": recent.speeds[which] * np.minimum(leads, self.reach)[:, None],
+            "pull": recent.pulls[which],
+            "carried": (carried - residuals[which, -1])[:, None],
+        }
+        # Until the next reading tells a step from a spike, the forecast goes half way.
+        guess = predicted[len(used) :] + self.unit * (carried - recent.doubted[which] / 2)
+        sigma = sigma[:, None] / self.unit
+        scales = np.concatenate([sigma, sigma * recent.roughness[which, 1:], np.abs(moved)], axis=1)
+        return Guess(guess, leads, terms, scales)
+
+
+@storable("auto.dam")
+@dataclass(frozen=True, eq=False)
+class Dam:
+    guesser: Guesser
+    ladder: Ladder
+    corrections: Floats
+    """Weights on a guess's terms, one row for each rung."""
+    widths: Floats
+    """The same on its scales."""
+
+    def forecast(self, record: Record, newest: Rows, times: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """Predictions and half their bands, from the rows up to `newest` and the inputs' `values` then."""
+        guess, unit = self.guesser.guess(record, newest, times, values), self.guesser.unit
+        rungs = self.ladder.shares(guess.leads)
+        terms = np.concatenate(list(guess.terms.values()), axis=1)
+        correction = (terms * (rungs @ self.corrections)).sum(axis=1)
+        return guess.predicted + unit * correction, unit * (guess.scales * (rungs @ self.widths)).sum(axis=1)
+
+
+def fit_dam(record: Record, response: Response, unevenness: Series, ladder: Ladder) -> Dam:
+    floor = screening.resolution(record.readings.values) / 2
+    latest = record.readings[-_EXAMPLES:]
+    loaded = response.to_loads(response.basis.inputs.at(record.loads, latest.times), latest.times)[0]
+    unit = max(screening.roughness(latest.values - loaded - response.irreversible(latest.times)), floor)
+    guesser = Guesser(response, unevenness, unit, 2 * ladder.leads[-1])
+    rungs = [_fit_rung(guesser, record, lead, floor / unit) for lead in ladder.leads]
+    return Dam(guesser, ladder, *(np.array(weights) for weights in zip(*rungs, strict=True)))
+
+
+def _fit_rung(guesser: Guesser, record: Record, lead: float, floor: float) -> tuple[Floats, Floats]:
+    readings = record.readings
+    newest, targets, overlap = examples(readings, lead, _EXAMPLES)
+    times = readings.times[targets]
+    guess = guesser.guess(record, newest, times, guesser.response.basis.inputs.at(record.loads, times))
+    design, groups = stack(guess.terms)
+    errors = misses = (readings.values[targets] - guess.predicted) / guesser.unit
+    rows, count = np.column_stack([design, misses]), len(misses) / overlap
+    variances = np.full(len(guess.terms), 0.02)
+    for _ in range(2):
+        size = guess.scales @ likeliest_mix(guess.scales, np.hypot(errors, floor))
+        trust = (_TAILS + 1) / (_TAILS + (errors / size) ** 2) * (np.median(size) / size) ** 2
+        gram = rows.T @ (rows * trust[:, None]) / overlap
+        variances = learn_variances(gram, groups, variances, count, 5)
+        posterior = solve(gram, variances[groups], count)
+        errors = misses - design @ posterior.weights
+    leverage = ((design @ posterior.root) ** 2).sum(axis=1) * trust
+    errors = errors / np.maximum(1 - leverage, 0.5)
+    # These residuals were fitted too, which leaves patterns in them that later ones will not have.
+    if trust @ errors**2 > _WORTH_CORRECTING * (trust @ misses**2):
+        return np.zeros(design.shape[1]), fit_width(guess.scales, misses, floor)
+    return posterior.weights, fit_width(guess.scales, errors, floor)
