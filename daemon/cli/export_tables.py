@@ -11,13 +11,10 @@ from sqlalchemy import Connection
 
 from daemon.cli.spreadsheets import Row
 from daemon.config.schema import Config
-from daemon.cycle.records import stored_model, stored_record
 from daemon.errors import UserError
 from daemon.store.database import fetch_many
 from daemon.store.incidents import incidents_between
-from daemon.store.models import ids_in_force
 from daemon.store.series import all_series, current_roster
-from models.storage import UnreadableModelError
 
 
 class Selection:
@@ -46,21 +43,17 @@ class Selection:
 
     def expected(self) -> Iterator[Row]:
         """Each valid reading, scaled, beside the band of the reference now in force."""
-        from alerts.rules.assess import expected_band
+        from daemon.history import Period
 
         yield "time", "instrument", "observed", "predicted", "lower", "upper", "unit"
-        in_force = ids_in_force(self._connection)
+        period = Period(self._connection, self._start, self._end)
         for name, instrument in current_roster(self._connection, self._config).instruments.items():
             if name not in self._series:
                 continue
-            reference, baseline = in_force.get((self._series[name], "reference")), None
-            try:
-                baseline = stored_model(self._connection, reference[0]) if reference else None
-            except UnreadableModelError as error:
-                print(f"crestwatch: {name!r} has no expected values: {error}", file=sys.stderr)
-            record = stored_record(self._connection, instrument, self._start)
-            readings = record.readings.before(self._end)
-            band = expected_band(baseline, record.loads, readings.times)
+            history = period.history(instrument)
+            if history.problem:
+                print(f"crestwatch: {name!r} has no expected values: {history.problem}", file=sys.stderr)
+            readings, band = history.readings, history.expected
             numbers = np.column_stack([readings.values, band.predicted, band.lower, band.upper])
             cells = np.where(np.isfinite(numbers), numbers.astype(object), np.array(None)).tolist()
             for time, row in zip(readings.times.tolist(), cells, strict=True):

@@ -1,0 +1,200 @@
+"""A period of one instrument's record, as the models now in force judge it: for pages, plots and reports."""
+
+import logging
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection
+
+from alerts.levels import Level
+from alerts.rules.assess import AnyBaseline, Assessment, assess, expected_band, memory
+from alerts.rules.dam.baseline import DamBaseline
+from alerts.rules.loads import loads_due_at
+from alerts.rules.verdict import Evidence, Levels
+from daemon.config.instruments import Gauge, Instrument, LoadChoice
+from daemon.cycle.records import loads_from, stored_model
+from daemon.cycle.validate import Rows, readings_of
+from daemon.store.database import fetch_many
+from daemon.store.models import ids_in_force
+from daemon.store.series import all_declarations, all_series
+from daemon.store.statuses import Status, get_status
+from models.durations import YEAR
+from models.interface import Band
+from models.record import LOAD_MEMORY, Floats, Loads, Record, Series
+from models.storage import UnreadableModelError
+
+log = logging.getLogger(__name__)
+
+_EVER = 1e18
+_SOUND_ROWS = "SELECT time, value FROM readings WHERE series_id = ? AND fault IS NULL"
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """`expected`, `levels`, `measures` and `parts` have one entry for each reading, NaN where unknown."""
+
+    instrument: Instrument
+    readings: Series
+    expected: Band
+    levels: Levels
+    measures: dict[str, Floats]
+    """A dam's `residual`, `score` and `state`; a slope's `velocity`, `inverse_velocity` and so on."""
+    loads: dict[str, Series]
+    """Those of `level`, `temperature` and `rainfall` that have values in the period, at their own times."""
+    forecast_times: Floats = field(default_factory=lambda: np.empty(0))
+    forecast: Band = field(default_factory=lambda: Band.unknown(0))
+    """From the newest reading, and empty unless the period holds that reading."""
+    baseline: AnyBaseline | None = None
+    problem: str = ""
+    """Why the reference in force could not be used."""
+    whole_loads: Loads = field(default_factory=Loads)
+    """With the years before the period, which the reference needs."""
+
+    @cached_property
+    def parts(self) -> dict[str, Floats]:
+        """`level`, `thermal`, `rain` and `irreversible`; empty if the reference does not tell them apart."""
+        known = np.isfinite(self.expected.predicted)
+        if not isinstance(self.baseline, DamBaseline) or not known.any():
+            return {}
+        parts = self.baseline.reference.parts(self.whole_loads, self.readings.times)
+        return {name: np.where(known, values, np.nan) for name, values in parts.items()}
+
+    @classmethod
+    def assessed(cls, assessment: Assessment, instrument: Instrument) -> "History":
+        """The readings that an assessment was asked about."""
+        evidence, asked = assessment.evidence, slice(assessment.evidence.first, None)
+        readings, loads = evidence.record.readings[asked], evidence.record.loads
+        first = readings.times[0] if len(readings) else math.inf
+        return cls(
+            instrument,
+            readings,
+            evidence.expected[asked],
+            assessment.levels[asked],
+            {name: values[asked] for name, values in assessment.measures.items()},
+            {name: shown for name, load in loads.present().items() if len(shown := load.since(first))},
+            whole_loads=loads,
+        )
+
+
+def history_of(
+    connection: Connection, instrument: Instrument, start: float = -math.inf, end: float = math.inf
+) -> History:
+    """From `start` up to but not including `end`."""
+    return Period(connection, start, end).history(instrument)
+
+
+class Period:
+    """The histories of many instruments over one period, sharing the work on their loads."""
+
+    def __init__(self, connection: Connection, start: float = -math.inf, end: float = math.inf) -> None:
+        self._connection, self._start, self._end = connection, max(start, -_EVER), min(end, _EVER)
+        self._series, self._declared = all_series(connection), all_declarations(connection)
+        self._in_force = ids_in_force(connection)
+        self._loads: dict[LoadChoice, tuple[float, Loads]] = {}
+
+    def history(self, instrument: Instrument) -> History:
+        row = self._series.get(instrument.id)
+        status = get_status(self._connection, row.id) if row else None
+        reference = self._in_force.get((row.id, "reference")) if row else None
+        try:
+            baseline = stored_model(self._connection, reference[0]) if reference else None
+        except UnreadableModelError as error:
+            return self._history(instrument, status, None, str(error))
+        try:
+            return self._history(instrument, status, baseline)
+        except Exception as error:  # the readings and limits are worth seeing whatever a model does
+            if baseline is None:
+                raise
+            log.exception("The reference of %s failed", instrument.id)
+            return self._history(instrument, status, None, repr(error))
+
+    def _history(
+        self, instrument: Instrument, status: Status | None, baseline: AnyBaseline | None, problem: str = ""
+    ) -> History:
+        lead_in = memory(baseline, None, instrument, (status and status.pace) or math.nan)
+        readings = self._readings(instrument, self._start, self._end, lead_in)
+        first = int(readings.times.searchsorted(self._start))
+        loads = self._loads_for(instrument.loads, readings.times[0] if first else self._start)
+        shown = {name: load.since(self._start).before(self._end) for name, load in loads.present().items()}
+        shown = {name: load for name, load in shown.items() if len(load)}
+        if first == len(readings):
+            nothing = Series(), Band.unknown(0), np.empty(0, np.int8)
+            return History(instrument, *nothing, {}, shown, baseline=baseline, problem=problem)
+
+        until = loads_due_at(loads, baseline.summary.loads) if baseline else math.inf
+        band = expected_band(baseline, loads, readings.times, until)
+        evidence = Evidence(Record(readings, loads, instrument.structure), band, instrument.unit, first)
+        judged = History.assessed(assess(evidence, instrument, baseline), instrument)
+        levels = self._with_stored_breaches(judged)
+        if problem:
+            levels[levels == Level.NORMAL] = Level.UNKNOWN
+        ahead = _stored_forecast(status, self._start, self._end)
+        figures = judged.readings, judged.expected, levels, judged.measures
+        return History(instrument, *figures, shown, *ahead, baseline, problem, loads)
+
+    def _with_stored_breaches(self, judged: History) -> Levels:
+        """Past forecasts cannot be made again, as their forecasters are gone, but their levels were kept."""
+        sql = "SELECT time, level FROM breaches WHERE series_id = ? AND time >= ? AND time < ? ORDER BY time"
+        stored = self._rows(sql, self._series[judged.instrument.id].id, self._start, self._end)
+        _, ours, theirs = np.intersect1d(judged.readings.times, stored.times, True, return_indices=True)
+        levels = judged.levels.copy()
+        levels[ours] = np.maximum(levels[ours], stored.values[theirs])
+        return levels
+
+    def _loads_for(self, choice: LoadChoice, readings_since: float) -> Loads:
+        since = math.floor((readings_since - LOAD_MEMORY) / YEAR) * YEAR
+        if since < self._loads.get(choice, (math.inf,))[0]:
+            # Loads from after the period show that its last readings are not still waiting for theirs.
+            loads = loads_from(choice, lambda gauge: self._readings(gauge, since, self._end + YEAR, 1))
+            self._loads[choice] = since, loads
+        return self._loads[choice][1]
+
+    def _readings(self, gauge: Gauge, start: float, end: float, lead_in: int) -> Series:
+        """Those of a period, after at least `lead_in` earlier ones if there are so many."""
+        if gauge.id not in self._series:
+            return Series()
+        number, reach = self._series[gauge.id].id, lead_in + lead_in // 16
+        within = self._rows(f"{_SOUND_ROWS} AND time >= ? AND time < ? ORDER BY time", number, start, end)
+        while True:
+            earlier = self._rows(
+                f"{_SOUND_ROWS} AND time < ? ORDER BY time DESC LIMIT ?", number, start, reach
+            )
+            rows = Rows(
+                np.concatenate([earlier.times[::-1], within.times]),
+                np.concatenate([earlier.values[::-1], within.values]),
+            )
+            readings = readings_of(rows, gauge, self._declared.get(gauge.id, ()))
+            if len(earlier) < reach or readings.times.searchsorted(start) >= lead_in:
+                return readings
+            reach *= 2
+
+    def _rows(self, sql: str, *values: float) -> Rows:
+        return Rows(*np.array(fetch_many(self._connection, sql, *values), np.float64).reshape(-1, 2).T)
+
+
+def _stored_forecast(status: Status | None, start: float, end: float) -> tuple[Floats, Band]:
+    if status is None or status.time is None or not start <= status.time < end:
+        return np.empty(0), Band.unknown(0)
+    leads, predicted, lower, upper = np.array(status.forecast, np.float64).reshape(-1, 4).T
+    return status.time + leads, Band(predicted, lower, upper, np.zeros(len(leads), dtype=bool))
+
+
+def thin(values: NDArray[np.floating | np.integer], most: int) -> NDArray[np.intp]:
+    """At most `most` rising indices (4 or more): both ends, and the lowest and highest of each stretch.
+
+    A stretch with nothing but NaN keeps one, so that a long gap is still drawn as a gap.
+    """
+    count = len(values)
+    if count <= most:
+        return np.arange(count)
+    width = math.ceil(count / max((most - 2) // 2, 1))
+    padded = np.full(math.ceil(count / width) * width, np.nan)
+    padded[:count] = values
+    stretches, starts = padded.reshape(-1, width), np.arange(0, count, width)
+    missing = np.isnan(stretches)
+    lowest = np.where(missing, np.inf, stretches).argmin(axis=1)
+    highest = np.where(missing, -np.inf, stretches).argmax(axis=1)
+    return np.unique(np.concatenate([[0, count - 1], starts + lowest, starts + highest]))
