@@ -95,7 +95,7 @@ def _value_lines(record: "Record", baseline: "DamBaseline") -> list[str]:
 
 
 def _sensitivity_lines(baseline: "DamBaseline", instrument: "Instrument") -> list[str]:
-    from alerts.rules.limits import amount
+    from alerts.findings import amount
     from daemon.cli.terminal import printable
     from models.durations import DAY, say_duration
 

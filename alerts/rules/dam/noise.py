@@ -54,7 +54,7 @@ class Noise:
     @cached_property
     def wander(self) -> tuple[Floats, Floats]:
         """Gaps in seconds, and how many times further the error moves over each than over the usual one."""
-        lags = 2.0 ** np.arange(16)
+        lags = np.logspace(0, 15, 16, base=2, dtype=np.float64)
         moves = self.variances.sum() - self.covariance(lags)
         return lags * self.pace, np.sqrt(moves / moves[0])
 

@@ -53,7 +53,7 @@ class PersistenceRule:
             """(readings, yellow or orange). Yellow is never inside the reference's own band."""
             band = (residuals.band.upper[rows] - residuals.band.lower[rows]) / (2 * self.noise.sigma)
             yellow = np.fmax(self.threshold(self.noise.ageing(residuals.times[rows])), band)
-            return np.minimum(yellow[:, None] * _YELLOW_ONLY, self.orange)
+            return np.asarray(np.minimum(yellow[:, None] * _YELLOW_ONLY, self.orange))
 
         def test(rows: slice) -> tuple[Bools, Bools]:
             bounds, least = bounds_at(rows), np.maximum(residuals.lowest[rows], -residuals.highest[rows])
