@@ -7,7 +7,7 @@ import numpy as np
 
 from alerts.findings import Finding
 from alerts.rules.dam.first_day import FirstDay, examine_first_day
-from alerts.rules.dam.noise import AGEING_CEILING, Noise, fit_noise
+from alerts.rules.dam.noise import Noise, fit_noise
 from alerts.rules.dam.past_errors import past_errors
 from alerts.rules.dam.peaks import Peaks, fit_peaks
 from alerts.rules.dam.persistence import PersistenceRule
@@ -81,7 +81,7 @@ class DamBaseline:
         if every not in self._rules:
             floors = self.peaks.once_in(every / PEAK_SHARE)
             persistence = PersistenceRule.within(every / RESIDUAL_SHARE, self.noise, floors[0])
-            ceiling = 1.25 * float(persistence.threshold(np.array(AGEING_CEILING)))
+            ceiling = 1.25 * float(persistence.threshold(np.array(self.noise.ageing_ceiling)))
             self._rules[every] = (
                 persistence,
                 ShiftRule.within(every / SHIFT_SHARE, self.noise, floors, ceiling),

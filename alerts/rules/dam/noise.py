@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from models.durations import DAY
+from models.durations import DAY, YEAR
 from models.record import Floats, Series
 from models.storage import storable
 
@@ -14,11 +14,12 @@ OUTLIER_SIGMAS = 4.0
 """Errors further out than this, in robust sigmas, are pulled in before they are learned from."""
 LEAST_SLOW_SHARE, SLOW_FROM, SLOW_TYPICAL = 0.15, 30 * DAY, 90 * DAY
 """Every reference errs slowly, as the seasons bring new mixes of loads; a short history may not show it."""
+SEASONS_SEEN, UNSEEN_SEASON_SHARE = 0.95 * YEAR, 0.7
 AGEING_CEILING = 0.6
 """Sigmas. The allowance for an old reference stops here, or in time it would excuse any departure."""
 
 
-@storable("dam-noise")
+@storable("dam-noise", version=2)
 @dataclass(frozen=True, eq=False)
 class Noise:
     """A sum of independent parts, each forgetting itself at its own rate; in units of `sigma`."""
@@ -32,6 +33,7 @@ class Noise:
     """Each part's correlation from one reading to the next; 0 for white noise."""
     variances: Floats
     learned_until: float
+    ageing_ceiling: float
     trend_error: float
     """The standard error of the reference's own trend, in sigmas a second."""
 
@@ -61,7 +63,7 @@ class Noise:
     def ageing(self, times: Floats) -> Floats:
         """The standard error that the trend's own error has added by each time."""
         age = np.maximum(times - self.learned_until, 0)
-        return np.asarray(np.minimum(self.trend_error * age, AGEING_CEILING))
+        return np.asarray(np.minimum(self.trend_error * age, self.ageing_ceiling))
 
 
 def fit_noise(errors: Series, readings: Series) -> Noise:
@@ -78,6 +80,11 @@ def fit_noise(errors: Series, readings: Series) -> Noise:
     variances = np.append(variances, max(LEAST_SLOW_SHARE - slow, 0))
     span = readings.times[-1] - readings.times[0]
     whole = _mean_variances(np.array([round(span / errors.pace)]), keeps)[0] @ variances
+    trend_error, ceiling = float(np.sqrt(12 * whole) / span), AGEING_CEILING
+    if span < SEASONS_SEEN:
+        # The seasons it has not met may move the gauge by a good part of what the others did.
+        ceiling = max(UNSEEN_SEASON_SHARE * float(readings.values.std()) / sigma, ceiling)
+        trend_error = max(ceiling / max(span, YEAR / 4), trend_error)
     return Noise(
         sigma=sigma,
         resolution=resolution / sigma,
@@ -86,7 +93,8 @@ def fit_noise(errors: Series, readings: Series) -> Noise:
         keeps=keeps,
         variances=variances,
         learned_until=float(readings.times[-1]),
-        trend_error=float(np.sqrt(12 * whole) / span),
+        ageing_ceiling=ceiling,
+        trend_error=trend_error,
     )
 
 

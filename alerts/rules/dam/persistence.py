@@ -9,7 +9,7 @@ from alerts.findings import Finding
 from alerts.levels import Level
 from alerts.rules.dam.budget import critical_value
 from alerts.rules.dam.hysteresis import RELEASE, raised
-from alerts.rules.dam.noise import AGEING_CEILING, Noise
+from alerts.rules.dam.noise import Noise
 from alerts.rules.dam.residuals import Residuals
 from alerts.rules.verdict import Verdict
 from models.interface import BAND_SIGMAS
@@ -46,7 +46,7 @@ class PersistenceRule:
     @cached_property
     def orange(self) -> float:
         """It has the oldest reference's allowance from the start, so that age never takes it away."""
-        return ORANGE_FACTOR * float(self.threshold(np.array(AGEING_CEILING)))
+        return ORANGE_FACTOR * float(self.threshold(np.array(self.noise.ageing_ceiling)))
 
     def judge(self, residuals: Residuals, first: int) -> list[Verdict]:
         def bounds_at(rows: slice) -> Floats:

@@ -5,6 +5,7 @@ import pytest
 
 from alerts.levels import Level
 from alerts.rules.dam.baseline import fit_dam_baseline
+from alerts.rules.dam.noise import fit_noise
 from alerts.rules.dam.past_errors import past_errors
 from alerts.rules.dam.settings import DamSettings
 from models.durations import DAY, HOUR, YEAR
@@ -63,3 +64,14 @@ def test_only_a_mature_record_is_forgiven_the_errors_of_its_first_flood(years, d
     record = Record(readings, Loads(level=Series(times, 200 + 20.0 * flood)))
     errors = replace(readings, values=readings.values + 20 * flood)[len(times) // 2 :]
     assert (np.abs(past_errors(OnLevel(errors=errors), record).values).max() < 5) == discounted
+
+
+def test_a_reference_that_has_not_seen_every_season_allows_for_the_rest_as_it_ages():
+    def allowance(years):
+        times = np.arange(0, years * YEAR, DAY)
+        errors = Series(times, np.random.default_rng(0).standard_normal(len(times)))
+        noise = fit_noise(errors, Series(times, 20 * np.sin(2 * np.pi * times / YEAR) + errors.values))
+        return noise.ageing(times[-1] + np.array([0, YEAR])).tolist()
+
+    assert allowance(0.5) == [0, pytest.approx(4.4, abs=1)]
+    assert allowance(2)[1] < 1
