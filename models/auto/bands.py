@@ -10,7 +10,8 @@ def fit_width(scales: Floats, errors: Floats, floor: float) -> Floats:
     """Weights under which `scales @ weights` is half the band. No error is known finer than `floor`."""
     sizes = np.hypot(errors, floor)
     mix = likeliest_mix(scales, sizes)
-    return mix * upper_quantile(sizes / (scales @ mix))
+    # The mix was fitted to these very errors, which flatters a short record.
+    return mix * upper_quantile(sizes / (scales @ mix)) * (1 + len(mix) / len(sizes))
 
 
 def upper_quantile(sizes: Floats) -> float:

@@ -16,6 +16,8 @@ from models.storage import storable
 
 _EXAMPLES = 400
 _WORTH_CORRECTING = 0.75
+_LEAST_SIGMAS = 1.7
+"""A lucky spell does not narrow the band to less than this many of the kriging's standard deviations."""
 _TAILS = 4.0
 """The degrees of freedom of the errors' Student distribution."""
 
@@ -94,7 +96,10 @@ class Dam:
         rungs = self.ladder.shares(guess.leads)
         terms = np.concatenate(list(guess.terms.values()), axis=1)
         correction = (terms * (rungs @ self.corrections)).sum(axis=1)
-        return guess.predicted + unit * correction, unit * (guess.scales * (rungs @ self.widths)).sum(axis=1)
+        width = (guess.scales * (rungs @ self.widths)).sum(axis=1)
+        return guess.predicted + unit * correction, unit * np.maximum(
+            width, _LEAST_SIGMAS * guess.scales[:, 0]
+        )
 
 
 def fit_dam(record: Record, response: Response, unevenness: Series, ladder: Ladder) -> Dam:

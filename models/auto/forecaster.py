@@ -114,12 +114,16 @@ def _with_outlook(model: AutoForecaster, record: Record, horizon: float) -> Auto
     longest = min(max(horizon, readings.pace), (readings.times[-1] - readings.times[0]) / 2)
     shortest = max(min(getattr(loads, name).pace for name in inputs.constants), longest / 81)
     ladder = Ladder.between(min(shortest, longest / 1.5), longest)
-    outlook = fit_outlook(Basis.for_readings(inputs, readings), loads, readings.times[-1], ladder)
-    surprises = np.array([_surprises(model, outlook, record, lead) for lead in ladder.leads]).T
+    outlook, optimism = fit_outlook(Basis.for_readings(inputs, readings), loads, readings.times[-1], ladder)
+    surprises = np.array(
+        [_surprises(model, outlook, record, *rung) for rung in zip(ladder.leads, optimism, strict=True)]
+    ).T
     return replace(model, outlook=outlook, surprises=np.maximum.accumulate(surprises, axis=1))
 
 
-def _surprises(model: AutoForecaster, outlook: Outlook, record: Record, lead: float) -> list[float]:
+def _surprises(
+    model: AutoForecaster, outlook: Outlook, record: Record, lead: float, optimism: Floats
+) -> list[float]:
     readings, loads = record.readings, record.loads
     last = readings.times.searchsorted(readings.times[-1] - lead, "right") - 1
     newest = np.unique(np.linspace(0, last, _BATCH).astype(np.intp))
@@ -135,6 +139,6 @@ def _surprises(model: AutoForecaster, outlook: Outlook, record: Record, lead: fl
     informed, found = predict(actual), []
     for own in model.inputs.columns.values():
         guessed = actual.copy()
-        guessed[:, own] = usual[:, own]
+        guessed[:, own] += ((usual - actual) * optimism)[:, own]
         found.append(upper_quantile(np.abs(predict(guessed) - informed)))
     return found

@@ -44,10 +44,14 @@ class Inputs:
     def at(self, loads: Loads, times: Floats) -> Floats:
         return (_lags(loads, self.constants, times) - self.centre) / self.spread
 
+    def watched(self, values: Floats) -> Floats:
+        """One column for each load."""
+        return values.take(self._experience[0], axis=1)
+
     def beyond(self, values: Floats) -> tuple[Floats, Bools]:
         """How far each load lies past its range, in standard deviations, and whether any is outside."""
-        watched, middle, reach, margin = self._experience
-        excess = np.fmax(np.abs(values.take(watched, axis=1) - middle) - reach, 0)
+        _, middle, reach, margin = self._experience
+        excess = np.fmax(np.abs(self.watched(values) - middle) - reach, 0)
         return excess, (excess > margin).any(axis=1)
 
     @cached_property

@@ -8,12 +8,11 @@ from models.durations import DAY, YEAR
 from models.record import Floats
 
 _WALK_KNOTS, _TURNS = 20, 6
-_AGEING = ()
 
 
 @dataclass(frozen=True, eq=False)
 class TimeTerms:
-    """Each term but the trend is zero before its own time, so a fit on the early rows leaves it at zero."""
+    """The walk and the turns are zero before their own times, so a fit on early rows leaves them at zero."""
 
     start: float
     end: float
@@ -37,14 +36,13 @@ class TimeTerms:
         gone = (times[:, None] - self.start) / self.span
         groups = {
             "trend": gone,
+            "ageing": np.exp(-gone * np.array([3, 10])),
             "walk": np.clip(gone * _WALK_KNOTS - np.arange(_WALK_KNOTS), 0, 1),
             "steps": (times[:, None] >= self.steps) * 1.0,
         }
         # A new rate must have held for a year, or it could be the season.
         turns = np.arange(1, _TURNS) / _TURNS
         groups["turns"] = np.maximum(gone - turns[turns <= 1 - YEAR / self.span], 0)
-        if _AGEING:
-            groups["ageing"] = np.exp(-gone * np.array(_AGEING))
         if self.start - self.loads_begin < YEAR / 2:
             # The slow lags start from a guess, since the loads before the first row are unknown.
             constants = np.minimum([20 * DAY, 60 * DAY], self.span / 10)

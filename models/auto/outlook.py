@@ -11,7 +11,7 @@ from models.durations import DAY
 from models.record import Floats, Loads, Series
 from models.storage import storable
 
-_ORIGINS = 1500
+_ORIGINS = 1000
 _PENALTIES = 10.0 ** np.arange(-4, 2)
 _FADE = {"level": np.inf, "temperature": 5 * DAY, "rainfall": 5 * DAY}
 """How long a departure from the usual lasts once the plan has ended."""
@@ -53,17 +53,20 @@ class Outlook:
         return values, unknown
 
 
-def fit_outlook(basis: Basis, loads: Loads, end: float, ladder: Ladder) -> Outlook:
-    """Learn from all the loads up to `end`, which often begin years before the readings."""
+def fit_outlook(basis: Basis, loads: Loads, end: float, ladder: Ladder) -> tuple[Outlook, Floats]:
+    """Learn from all the loads up to `end`, which often begin years before the readings.
+
+    Also how much larger its errors are on unseen rows than on these: shape (leads, inputs).
+    """
     inputs = basis.inputs
-    begin = max((getattr(loads, name).times[1] for name in inputs.constants), default=end - 1)
-    weights = []
+    begin = max(getattr(loads, name).times[1] for name in inputs.constants)
+    rungs = []
     for lead in ladder.leads:
         origins = np.linspace(begin, max(end - lead, begin), _ORIGINS)
-        now = inputs.at(loads, origins)
-        predictors = _predictors(basis, now, origins + lead)
-        weights.append(_ridge(predictors, inputs.at(loads, np.minimum(origins + lead, end)) - now))
-    return Outlook(basis, ladder, np.array(weights, dtype=np.float32))
+        now, then = inputs.at(loads, origins), inputs.at(loads, np.minimum(origins + lead, end))
+        rungs.append(_ridge(_predictors(basis, now, origins + lead), then - now))
+    weights, optimism = zip(*rungs, strict=True)
+    return Outlook(basis, ladder, np.array(weights, dtype=np.float32)), np.array(optimism)
 
 
 def _predictors(basis: Basis, now: Floats, times: Floats) -> Floats:
@@ -72,12 +75,14 @@ def _predictors(basis: Basis, now: Floats, times: Floats) -> Floats:
     if "level" in basis.inputs.columns:
         # How a reservoir moves depends on how full it is for the time of year, and on which way it is going.
         lags = now[:, basis.inputs.columns["level"]]
-        going = 3 * (lags[:, :1] - lags[:, 1:4])
-        blocks += [going, cycles * lags[:, :1], cycles * going[:, -1:].sum(axis=1, keepdims=True)]
+        level, full = lags[:, :1], np.maximum(lags[:, :1], 0)
+        going = 3 * (level - lags[:, 1:4])
+        states = np.concatenate([level, full, lags[:, -1:], going[:, -1:]], axis=1)
+        blocks += [full, going, level * going, (cycles[:, None] * states[:, :, None]).reshape(len(now), -1)]
     return np.concatenate(blocks, axis=1)
 
 
-def _ridge(predictors: Floats, targets: Floats) -> Floats:
+def _ridge(predictors: Floats, targets: Floats) -> tuple[Floats, Floats]:
     """Each target gets the penalty that best foretold each fifth of the rows from the others."""
     identity = np.eye(predictors.shape[1]) * len(predictors)
     gram, moments = predictors.T @ predictors, predictors.T @ targets
@@ -85,8 +90,11 @@ def _ridge(predictors: Floats, targets: Floats) -> Floats:
     misses = np.zeros((len(_PENALTIES), targets.shape[1]))
     for x, y in zip(np.array_split(predictors, 5), np.array_split(targets, 5), strict=True):
         misses += ((x @ np.linalg.solve(gram - x.T @ x + penalties, moments - x.T @ y) - y) ** 2).sum(axis=1)
-    weights = np.linalg.solve(gram + penalties, moments)
-    return np.asarray(weights[misses.argmin(axis=0), :, np.arange(targets.shape[1])].T)
+    weights = np.linalg.solve(gram + penalties, moments)[
+        misses.argmin(axis=0), :, np.arange(targets.shape[1])
+    ].T
+    fitted = ((predictors @ weights - targets) ** 2).sum(axis=0)
+    return weights, np.sqrt((misses.min(axis=0) + 1e-9) / (fitted + 1e-9))
 
 
 def _with_plan(loads: Loads, name: str, origin: float, *, keep: bool) -> Loads:

@@ -12,12 +12,14 @@ from models.auto.learning import learn
 from models.auto.problem import Problem
 from models.auto.response import Response
 from models.interface import BAND_SIGMAS, COVERAGE, Band, Summary
-from models.record import Floats, Loads, Record, Series
+from models.record import Bools, Floats, Loads, Record, Series
 from models.storage import storable
 
 _PART_OF_LOAD = {"level": "level", "temperature": "thermal", "rainfall": "rain"}
-_EXTRAPOLATION_DOUBT = 0.5
-"""Past a load's range, its effect is taken to be known to within this share."""
+_LEAST_STRETCH = 1.1
+"""The priors and the noise were chosen on the same record, so the fit is always somewhat too sure."""
+_EXTRAPOLATION_DOUBT = 1.0
+"""Past a load's range, its effect is taken to be known only to within this share."""
 
 
 @storable("auto.reference")
@@ -58,7 +60,11 @@ def fit_reference(record: Record, settings: Mapping[str, Any]) -> AutoReference:
     times = np.concatenate([fit.problem.times[rows] for rows, _, _ in blocks])
     errors = np.concatenate([block[1] for block in blocks])
     expected = np.concatenate([block[2] for block in blocks])
-    stretch = max(float(np.quantile(np.abs(errors) / expected, COVERAGE)) / BAND_SIGMAS, 1.0)
+    # Loads that were new to a block's fit are left out here, because the band widens for them separately.
+    watched = inputs.watched(inputs.at(record.loads, fit.problem.times))
+    known = np.concatenate([_within(watched[rows], watched[: rows.start]) for rows, _, _ in blocks])
+    sizes = (np.abs(errors) / expected)[known if known.mean() > 0.3 else slice(None)]
+    stretch = max(float(np.quantile(sizes, COVERAGE)) / BAND_SIGMAS, _LEAST_STRETCH)
     parts = _parts(response, record.loads, fit.problem.times)
     stakes = _EXTRAPOLATION_DOUBT * np.array([parts[_PART_OF_LOAD[name]].std() for name in inputs.constants])
     scores = {"rmse": float(np.sqrt(np.mean(errors**2)))}
@@ -66,6 +72,10 @@ def fit_reference(record: Record, settings: Mapping[str, Any]) -> AutoReference:
     return AutoReference(
         summary, Series(times, errors), (rate[0], stretch * rate[1]), response, stretch, stakes
     )
+
+
+def _within(loads: Floats, seen: Floats) -> Bools:
+    return np.asarray(((loads >= seen.min(axis=0)) & (loads <= seen.max(axis=0))).all(axis=1))
 
 
 def _parts(response: Response, loads: Loads, times: Floats) -> dict[str, Floats]:

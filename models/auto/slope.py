@@ -52,7 +52,7 @@ class SlopeScales:
         noise = recent.roughness[:, 2] + 0.1
         gaining = (rates[:, -2:] - rates[:, -3:-1]) * (np.sign(speed) / (np.abs(speed) + noise))[:, None]
         own = np.concatenate([np.tanh(gaining), np.log1p(np.abs(speed))[:, None] / 2], axis=1)[which]
-        speed, rebound = speed[which], rebound[which]
+        speed, rebound, speeds = speed[which], rebound[which], recent.speeds[which] * self.pace
         leads = np.maximum(times - when[which, -1], 0)
         run = np.minimum(leads, self.reach) / self.pace
         moved = speed * run
@@ -66,18 +66,26 @@ class SlopeScales:
         change, drive = [1.5 * constant, own], [2.5 * constant]
         if rain := self.inputs.columns.get("rainfall"):
             change += [(now - last)[:, rain][:, :3], (last - before)[:, rain][:, :3]]
+            change.append(last[:, rain][:, :1])
             drive += [now[:, rain], last[:, rain][:, :2], before[:, rain][:, :1]]
         if level := self.inputs.columns.get("level"):
             first = slice(level.start, level.start + 1)
             moves = [(now - last)[:, first], (last - before)[:, first], now[:, first] - now[:, level][:, -1:]]
             drive += [now[:, first], np.tanh(np.concatenate(moves, axis=1) / self.level_moves) * 2]
+        # A slope that has been still stays so through rain that would speed it up if it were moving.
+        lately = np.maximum(speeds[:, ::4] / (self.creep or 1), 0)
+        drive.append(2 * (lately - 1) / (lately + 1.2))
         if self.yearly:
             drive.append(1.4 * season(times - leads / 2, 1))
-        others = recent.speeds[which] * (self.pace * run)[:, None] - moved[:, None]
+        others = speeds * run[:, None] - moved[:, None]
         unclear = moved * (1 - clear)
         linear = [6 * unclear[:, None], rebound[:, None], recent.pulls[which], 0.4 * others]
         blocks = (np.concatenate(block, axis=1) for block in (change, drive, linear))
-        terms = Terms(rebound + 0.3 * unclear, 0.9 * moved * clear, self.creep * leads / self.pace, *blocks)
+        # Across a long gap, only as much of the usual creep as was seen before it.
+        seen_creep = speeds[:, -1] ** 3 / (speeds[:, -1] ** 2 + (noise[which] / 8) ** 2)
+        lasting = np.minimum(np.maximum(seen_creep, min(self.creep, 0)), max(self.creep, 0))
+        sure = rebound + 0.3 * unclear + lasting * (leads / self.pace - run)
+        terms = Terms(sure, 0.9 * moved * clear, self.creep * run, *blocks)
         return terms, leads, speed, recent.roughness[which]
 
     def _felt(self, values: Floats) -> Floats:
@@ -156,10 +164,10 @@ def _fit_rung(
     )
     moves = (readings.values[targets] - readings.values[newest]) / scales.unit
     deviations = np.repeat(
-        [0.15, 0.4, 0.05], [terms.change.shape[1], terms.drive.shape[1], terms.linear.shape[1]]
+        [0.12, 0.45, 0.05], [terms.change.shape[1], terms.drive.shape[1], terms.linear.shape[1]]
     )
     outages = np.maximum(leads / lead / 2, 1)
-    sizes = np.hypot(outages, 0.15 * speed * leads / scales.pace)
+    sizes = np.hypot(outages, 0.1 * speed * leads / scales.pace)
     first, errors = fit_movement(terms.with_speed(), moves, deviations, sizes, overlap, robust=True)
     second, others = fit_movement(terms.loads_alone(), moves, deviations, outages, overlap, robust=False)
     # Roots, so that a few surges do not outvote the years at rest.
