@@ -76,5 +76,5 @@ class Inputs:
     def _window(self, readings: Series, last: Rows) -> Floats:
         """The first reading stands in for those before the record."""
         rows = np.maximum(last[:, None] - np.arange(len(self.embedding)), 0)
-        ages: Floats = readings.times[last, None] - readings.times[rows]
-        return readings.values[rows] + self.drift * ages
+        ages = readings.times[last, None] - readings.times[rows]
+        return np.asarray(readings.values[rows] + self.drift * ages)
