@@ -1,6 +1,7 @@
 """Which channels hear of an incident."""
 
 from alerts.channels.interface import ChannelSettings
+from alerts.channels.settings import AlertmanagerSettings
 from alerts.incidents.incident import Change, Incident
 from alerts.incidents.people import awaits_answer
 from alerts.levels import Level
@@ -19,7 +20,9 @@ def concerns(channel: ChannelSettings, incident: Incident) -> bool:
 def hears(channel: ChannelSettings, change: Change, was_told: bool) -> bool:
     """Whoever has heard of an incident hears the rest of it, and nobody gets an all-clear out of nowhere."""
     if change.quiet:
-        return False
+        # Alertmanager knows an alert by its level, and would go on firing the former one.
+        mirrors = isinstance(channel, AlertmanagerSettings)
+        return mirrors and was_told and change.incident.level != change.previous_level
     return was_told or (
         change.type != "resolved" and channel.after is None and concerns(channel, change.incident)
     )

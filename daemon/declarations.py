@@ -24,5 +24,9 @@ class Declaration:
         return math.inf if self.end is None else self.end
 
 
-def retired_names(declared: Mapping[str, Sequence[Declaration]], now: float) -> set[str]:
+Declarations = Mapping[str, Sequence[Declaration]]
+"""Those in force, by series name."""
+
+
+def retired_names(declared: Declarations, now: float) -> set[str]:
     return {name for name, own in declared.items() if any(d.kind == "retire" and d.start <= now for d in own)}

@@ -16,6 +16,7 @@ from daemon.config.loading import load_config
 from daemon.config.roster import roster_of
 from daemon.cycle.validate import Rows, readings_of
 from daemon.errors import UserError
+from daemon.sources.files.headings import split_unit
 from daemon.sources.files.reader import read_file
 from daemon.sources.files.settings import FileFormat
 from daemon.times import iso, parse_instant
@@ -59,7 +60,7 @@ def subject_of(options: RecordOptions) -> Subject:
     instrument = _overridden(instrument, options)
 
     def series(gauge: Gauge, option: str) -> Series:
-        alike = [name for name in names if name.casefold() == gauge.id.casefold()]
+        alike = [name for name in names if name.casefold() == split_unit(gauge.id)[0].casefold()]
         if gauge.id not in names and len(alike) != 1:
             raise UserError(
                 f"--{option}: {options.file} has no values of {gauge.id!r}; it has {', '.join(names)}"
@@ -110,6 +111,8 @@ def write_rows(path: Path, times: Floats, timezone: str, columns: Mapping[str, A
 
 def _rows_in(path: Path, options: FileOptions, timezone: str) -> pd.DataFrame:
     batch = read_file(path, file_format(options), timezone)
+    for note in batch.notes[1:]:  # the first only says what the file holds
+        print(f"crestwatch: {note}", file=sys.stderr)
     for reject in batch.rejects[:_REJECTS_SHOWN]:
         print(f"crestwatch: left out {reject.where}: {reject.reason}", file=sys.stderr)
     if len(batch.rejects) > _REJECTS_SHOWN:

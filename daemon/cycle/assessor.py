@@ -79,7 +79,10 @@ class Assessor:
                 for n, s in (self._statuses | fresh).items()
                 if n in roster.instruments or n in roster.loads
             }
-            survey = Survey(self._config, roster, snapshot, watched, live, now, self._failed_polls_allowed)
+            known = {name: self._statuses[name].row_time for name in roster.loads if name in self._statuses}
+            survey = Survey(
+                self._config, roster, snapshot, watched, known, live, now, self._failed_polls_allowed
+            )
             conditions = list(survey.conditions())
             onsets = {name: incident.since for name, incident in incidents.items()}
             suspects = suspect_loads(snapshot, roster, watched, onsets, self._config.site.timezone)

@@ -9,17 +9,19 @@ from alerts.incidents.conditions import Condition
 from alerts.incidents.incident import Incident
 from alerts.levels import Level
 from alerts.rules.slope.load_limits import judge_loads
+from daemon.config.instruments import Instrument
 from daemon.config.roster import Roster
 from daemon.config.schema import Config
 from daemon.cycle.snapshot import Snapshot
 from daemon.health import CHANNEL_PATIENCE
-from daemon.store.jobs import Job, all_jobs
+from daemon.store.jobs import Job, all_jobs, get_job
 from daemon.store.outbox import backlogs
 from daemon.store.rejects import rejects_since
 from daemon.store.statuses import Status
 from daemon.times import say_time
 from models.durations import DAY, say_duration
 
+_LOAD_OF_RULE = {"rain": "rainfall", "drawdown": "level"}
 _SILENT_TOO = 0.5  # of its allowed silence: a gauge this quiet is counted in with an overdue neighbour
 
 
@@ -29,6 +31,8 @@ class Survey:
     roster: Roster
     snapshot: Snapshot
     statuses: Mapping[str, Status]
+    known_through: Mapping[str, float | None]
+    """The time of each load's newest row before this pass."""
     incidents: Sequence[Incident]
     now: float
     failed_polls_allowed: int
@@ -41,6 +45,7 @@ class Survey:
         yield from self._silences({job.name for job in polls})
         yield from self._of_gauges()
         yield from self._failed_models([job for job in failing if job.kind != "poll"])
+        yield from self._dead_cluster()
         yield from self._load_thresholds()
         yield from self._bad_rows()
         yield from self._stuck_channels()
@@ -127,25 +132,44 @@ class Survey:
             finding = Finding("failed_model", level, text)
             yield Condition(name, finding, self.now, shared_cause="models", together_within=DAY)
 
+    def _dead_cluster(self) -> Iterator[Condition]:
+        job = get_job(self.snapshot.connection, "train")
+        if self.config.training.scheduler and job.failures:
+            level = Level.YELLOW if job.failures > self.failed_polls_allowed else Level.UNKNOWN
+            text = f"The cluster cannot be used: {job.error}. Warnings go on, with the models in force."
+            yield Condition("training", Finding("dead_cluster", level, text), job.succeeded_at or self.now)
+
     def _load_thresholds(self) -> Iterator[Condition]:
         judged: dict[object, list[Finding]] = {}
         for name, instrument in self.roster.instruments.items():
             if instrument.slope.rain or instrument.slope.drawdown:
                 key = (instrument.loads, instrument.slope)
                 if key not in judged:
-                    judged[key] = judge_loads(
-                        self.snapshot.loads(instrument.loads, self.now), instrument.slope, self.now
-                    )
+                    judged[key] = self._judge_loads(instrument)
                 for finding in judged[key]:
-                    load = instrument.loads.rainfall if finding.rule == "rain" else instrument.loads.level
+                    load = getattr(instrument.loads, _LOAD_OF_RULE[finding.rule])
                     yield Condition(
                         name, finding, self.now, "structure", instrument.group, load.id if load else None
                     )
 
+    def _judge_loads(self, instrument: Instrument) -> list[Finding]:
+        """A storm counts even if it is over by the time that its rows arrive."""
+        loads, findings = self.snapshot.loads(instrument.loads, self.now), []
+        for position, finding in enumerate(judge_loads(loads, instrument.slope, self.now)):
+            role = _LOAD_OF_RULE[finding.rule]
+            load, series = getattr(instrument.loads, role), getattr(loads, role)
+            known = self.known_through.get(load.id) if load else None
+            if known is not None and len(arrived := series.times[series.times > known]) > 1:
+                then = judge_loads(loads, instrument.slope, arrived[0])[position]
+                finding = then if then.level > max(finding.level, Level.NORMAL) else finding
+            findings.append(finding)
+        return findings
+
     def _bad_rows(self) -> Iterator[Condition]:
         by_source: dict[str, list[Any]] = {}
         for reject in rejects_since(self.snapshot.connection, self.now - DAY):
-            by_source.setdefault(reject.source, []).append(reject)
+            if any(source.name == reject.source for source in self.config.sources):
+                by_source.setdefault(reject.source, []).append(reject)
         for source, found in by_source.items():
             example = f"{found[0].place}: {found[0].reason}"
             text = f"{len(found)} of its rows were set aside in the last day. {example}."

@@ -8,7 +8,8 @@ from sqlalchemy import Connection
 
 from daemon.config.instruments import Gauge, Instrument
 from daemon.config.roster import Roster
-from daemon.cycle.records import Declarations, stored_series
+from daemon.cycle.records import stored_series
+from daemon.declarations import Declarations
 from daemon.store.database import Store
 from daemon.store.jobs import Job, get_job, put_job
 from daemon.store.readings import put_rows

@@ -31,7 +31,7 @@ def record(
     incident = put_incident(connection, change.incident, now)
     change = replace(change, incident=incident)
     put_event(connection, change, now)
-    if not change.quiet:
+    if not change.quiet or incident.level != change.previous_level:
         log.info("Incident %s %s: %s is %s", incident.id, change.type, incident.subject, _level_after(change))
         told = channels_told(connection, incident.id)
         channels = (

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from alerts.incidents.readings import Observation
-from alerts.levels import Level
 from alerts.rules.assess import Assessment
-from daemon.store.statuses import Status
 from models.durations import HOUR
 
 _NO_MODEL_NEEDED = frozenset({"limit", "rate"})
@@ -20,15 +18,31 @@ _READINGS_AS_EVIDENCE = 10
 @dataclass(frozen=True)
 class Observer:
     assessment: Assessment
-    status: Status
     known: dict[float, int]
     """The levels that these readings had when last assessed."""
     context: dict[str, Any]
     """The models and limits in force, kept with an incident so that it can be traced to them."""
     assessed_through: float | None
+    learned_to: float
+    pace: float
     now: float
 
-    def at(self, index: int, may_be_news: bool) -> Observation:
+    def observe(
+        self, newest: int, news_from: float, incident_since: float, rescan: bool
+    ) -> list[Observation]:
+        """The readings that may be news, which the newest always may, and those of an open incident."""
+        evidence = self.assessment.evidence
+        times = evidence.record.readings.times
+        first_news = min(int(times.searchsorted(news_from)), newest)
+        start = max(min(first_news, int(times.searchsorted(incident_since))), evidence.first)
+        seen = [self._at(index, index >= first_news, index >= newest) for index in range(start, len(times))]
+        if rescan and times[newest] < news_from and seen[newest - start].findings:
+            lower = np.flatnonzero(self.assessment.levels[:newest] < seen[newest - start].level)
+            since = float(times[lower[-1] + 1 if len(lower) else 0])
+            seen[newest - start] = replace(seen[newest - start], run_since=since)
+        return seen
+
+    def _at(self, index: int, may_be_news: bool, is_current: bool) -> Observation:
         evidence = self.assessment.evidence
         readings, band = evidence.record.readings, evidence.expected
         time = float(readings.times[index])
@@ -42,24 +56,19 @@ class Observer:
             "outside_experience": bool(band.outside[index]),
             "readings": np.column_stack([shown.times, shown.values]).tolist(),
         }
+        findings = self.assessment.findings(index)
+        # Within the period that the reference learned from, a past residual was never a warning to give.
+        telling = [f for f in findings if is_current or time > self.learned_to or f.rule in _NO_MODEL_NEEDED]
         can_tell = self.assessment.rules_that_can_tell(index) | _NO_MODEL_NEEDED
         overtaken = self.assessed_through is not None and time < self.assessed_through
         return Observation(
             time,
-            tuple(self.assessment.findings(index)),
+            tuple(findings),
             can_tell if self.context["limits"] else can_tell | {"forecast"},
-            news=may_be_news and bool(self.assessment.levels[index] > self.known.get(time, Level.NORMAL)),
-            late=overtaken or self.now - time > max(_LATE_PACES * (self.status.pace or 0), HOUR),
+            news=may_be_news and any(finding.level > self.known.get(time, 0) for finding in telling),
+            late=overtaken or self.now - time > max(_LATE_PACES * self.pace, HOUR),
             reading=reading,
         )
-
-    def found_standing(self, seen: Observation, newest: int) -> Observation:
-        """Say since when the newest reading's breach has stood, and whether the one before shows it too."""
-        levels, times = self.assessment.levels[: newest + 1], self.assessment.evidence.record.readings.times
-        if seen.time != times[newest] or not seen.findings:
-            return seen
-        lower = np.flatnonzero(levels < seen.level)
-        return replace(seen, run_since=float(times[lower[-1] + 1 if len(lower) else 0]))
 
 
 def finite(value: float) -> float | None:

@@ -1,21 +1,19 @@
 """An instrument's record and models, from the store."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import Connection
 
 from daemon.config.instruments import Gauge, Instrument, LoadChoice
 from daemon.cycle.validate import readings_of
-from daemon.declarations import Declaration
+from daemon.declarations import Declarations
 from daemon.store.models import model_data
 from daemon.store.readings import rows_of
 from daemon.store.series import all_declarations, series_id
 from models.catalogue import load_fitted
 from models.record import Loads, Record, Series
-
-Declarations = Mapping[str, Sequence[Declaration]]
 
 
 def stored_record(connection: Connection, instrument: Instrument, since: float = -math.inf) -> Record:

@@ -36,19 +36,19 @@ class Snapshot:
         self.windows.refresh(connection, self.series)
         self._checked: set[LoadChoice] = set()
 
-    def model(self, series_id: int, role: Role) -> tuple[int | None, Any]:
-        """The number of the model in force, and the model; None for the latter if it cannot be read."""
-        number, _ = self.in_force.get((series_id, role), (None, False))
-        if number is None:
-            return None, None
-        if self._caches.models.get((series_id, role), (None,))[0] != number:
+    def model(self, series_id: int, role: Role) -> Any:
+        """The model in force; None if there is none, or if it cannot be read."""
+        in_force = self.in_force.get((series_id, role))
+        if in_force is None:
+            return None
+        if self._caches.models.get((series_id, role), (None,))[0] != in_force.id:
             try:
-                fitted = stored_model(self.connection, number)
+                fitted = stored_model(self.connection, in_force.id)
             except UnreadableModelError as error:
-                log.warning("Model %d cannot be used: %s", number, error)
+                log.warning("Model %d cannot be used: %s", in_force.id, error)
                 fitted = None
-            self._caches.models[series_id, role] = (number, fitted)
-        return self._caches.models[series_id, role]
+            self._caches.models[series_id, role] = (in_force.id, fitted)
+        return self._caches.models[series_id, role][1]
 
     def loads(self, choice: LoadChoice, for_readings_since: float) -> Loads:
         """One object for all instruments with the same loads, so that they share what is derived from it."""

@@ -18,8 +18,10 @@ from daemon.cycle.gauges import ROWS_NEEDED, with_gauge_health
 from daemon.cycle.observations import Observer, finite
 from daemon.cycle.snapshot import Snapshot
 from daemon.cycle.validate import Rows, readings_of
+from daemon.store.models import ROLES
 from daemon.store.series import SeriesRow
 from daemon.store.statuses import Status, breaches_since
+from daemon.training.recipes import Recipes
 from models.interface import Band
 from models.record import Floats, Record, Series
 
@@ -42,13 +44,14 @@ class Watch:
     def __init__(self, instrument: Instrument) -> None:
         self.instrument = instrument
         self._settings_digest = hashlib.sha256(instrument.model_dump_json().encode()).hexdigest()[:16]
-        self._related = [instrument.id, *(load.id for load in instrument.loads.named().values())]
+        self._recipes = Recipes(instrument)
         self._expected: tuple[Floats, Band] | None = None
 
     def fingerprint(self, snapshot: Snapshot, row: SeriesRow) -> str:
         """When this changes, so may the level of any past reading."""
-        declared = [each.id for name in self._related for each in snapshot.declared.get(name, ())]
-        return f"{self._settings_digest} {snapshot.in_force.get((row.id, 'reference'))} {declared}"
+        declared = [each.id for name in self._recipes.series for each in snapshot.declared.get(name, ())]
+        reference = snapshot.in_force.get((row.id, "reference"))
+        return f"{self._settings_digest} {reference and (reference.id, bool(reference.accepted))} {declared}"
 
     def stale_from(self, snapshot: Snapshot, row: SeriesRow, status: Status, now: float) -> float:
         """The earliest time from which readings need assessing again; infinity if none do."""
@@ -71,66 +74,61 @@ class Watch:
         fingerprint = self.fingerprint(snapshot, row)
         status = former or Status(fingerprint, history_before=row.first_time or 0.0)
         stale_from = self.stale_from(snapshot, row, status, now)
-        news_from = max(stale_from, status.history_before) if former else math.inf
         rescan = former is None or former.fingerprint != fingerprint
         if rescan:
             self._expected = None
         start = _EVER if rescan else stale_from
 
-        reference, baseline = snapshot.model(row.id, "reference")
-        forecaster, lookout = snapshot.model(row.id, "forecaster")
+        in_force = {role: snapshot.in_force.get((row.id, role)) for role in ROLES}
+        numbers = {role: model.id if model else None for role, model in in_force.items()}
+        usable = [
+            role
+            for role, model in in_force.items()
+            if model and self._recipes.can_apply(model.recipe, snapshot.declared, model.learned_to)
+        ]
+        baseline, lookout = (snapshot.model(row.id, role) if role in usable else None for role in ROLES)
         needed = max(memory(baseline, lookout, self.instrument, status.pace or math.nan), ROWS_NEEDED)
         rows, readings = self._window(snapshot, row, start, needed)
-        status = with_gauge_health(
-            replace(status, fingerprint=fingerprint), rows, readings, self.instrument, now
-        )
+        status = with_gauge_health(status, rows, readings, self.instrument, now)
+        status = replace(status, fingerprint=fingerprint, forecaster=numbers["forecaster"])
         if not len(readings):
-            return Outcome(replace(status, level=Level.UNKNOWN, findings=(), forecaster=forecaster), [])
+            return Outcome(replace(status, level=Level.UNKNOWN, findings=()), [])
 
         newest = max(int(readings.times.searchsorted(now, "right")) - 1, 0)
         first = min(int(readings.times.searchsorted(start)), newest)
-        record = Record(
-            readings, snapshot.loads(self.instrument.loads, readings.times[0]), self.instrument.structure
-        )
+        loads = snapshot.loads(self.instrument.loads, readings.times[0])
+        record = Record(readings, loads, self.instrument.structure)
         assessment, baseline, lookout = self._assess(record, first, newest, baseline, lookout, needed)
-        unusable = [
-            number for number, model in ((reference, baseline), (forecaster, lookout)) if number and not model
-        ]
-        accepted = snapshot.in_force.get((row.id, "reference"), (None, True))[1]
+        reference, applied = in_force["reference"], dict(zip(ROLES, (baseline, lookout), strict=True))
+        first_day = baseline.first_day_finding if baseline else status.first_day
         status = replace(
-            _with_assessment(status, assessment, newest, lookout, blind=reference in unusable),
-            first_day=baseline.first_day_finding if baseline and not accepted else None,
+            _with_assessment(status, assessment, newest, lookout, blind=bool(reference and not baseline)),
+            first_day=first_day if reference and not reference.accepted else None,
             waiting_from=_waiting_from(record, baseline),
-            forecaster=forecaster,
-            unreadable=tuple(unusable),
+            unreadable=tuple(numbers[role] or 0 for role in usable if applied[role] is None),
         )
 
         times, levels = readings.times[first:], assessment.levels[first:]
         raised = levels > Level.NORMAL
         breaches = dict(zip(times[raised].tolist(), levels[raised].tolist(), strict=True))
-        appended = (
-            former is not None
-            and not rescan
-            and former.ahead_from is None
-            and times[0] > (former.time or _EVER)
-        )
-        known = {} if appended else breaches_since(snapshot.connection, row.id, float(times[0]))
+        all_new = former and not rescan and former.ahead_from is None and times[0] > (former.time or _EVER)
+        known = {} if all_new else breaches_since(snapshot.connection, row.id, float(times[0]))
         observations = []
         if breaches or incident:
-            news_first = min(int(readings.times.searchsorted(news_from)), newest)
-            lead = (
-                news_first
-                if incident is None
-                else min(news_first, int(readings.times.searchsorted(incident.since)))
+            context = self.instrument.model_dump(mode="json", include={"unit", "limits", "rate_limits"})
+            observer = Observer(
+                assessment,
+                known,
+                context | {role: numbers[role] if applied[role] else None for role in ROLES},
+                assessed_through=former.time if former else None,
+                learned_to=reference.learned_to if reference else _EVER,
+                pace=status.pace or 0.0,
+                now=now,
             )
-            context = {"unit": self.instrument.unit, "reference": reference, "forecaster": forecaster}
-            context |= self.instrument.model_dump(mode="json", include={"limits", "rate_limits"})
-            observer = Observer(assessment, status, known, context, former.time if former else None, now)
-            observations = [
-                observer.at(index, index >= news_first) for index in range(max(lead, first), len(readings))
-            ]
-            if rescan and readings.times[newest] < news_from:
-                observations = [observer.found_standing(seen, newest) for seen in observations]
+            news_from = max(stale_from, status.history_before) if former else math.inf
+            observations = observer.observe(
+                newest, news_from, incident.since if incident else math.inf, rescan
+            )
         return Outcome(status, observations, None if breaches == known else (float(times[0]), breaches))
 
     def _window(self, snapshot: Snapshot, row: SeriesRow, start: float, needed: int) -> tuple[Rows, Series]:

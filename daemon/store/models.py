@@ -1,7 +1,7 @@
 """Fitted models. Each one's period, settings and scores are kept for good."""
 
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, insert, select, update
 
@@ -9,6 +9,7 @@ from daemon.store.database import fetch_many
 from daemon.store.schema import models
 
 Role = Literal["reference", "forecaster"]
+ROLES: tuple[Role, Role] = ("reference", "forecaster")
 Standing = Literal["in force", "proposed", "retired", "declined"]
 
 
@@ -34,12 +35,17 @@ class ModelRow:
 _COLUMNS = [models.c[column.name] for column in fields(ModelRow)]
 
 
-def ids_in_force(connection: Connection) -> dict[tuple[int, Role], tuple[int, bool]]:
-    """For each series and role, the model's number and whether a person accepted it."""
-    rows = fetch_many(
-        connection, "SELECT series_id, role, id, accepted FROM models WHERE standing = 'in force'"
-    )
-    return {(series, role): (number, bool(accepted)) for series, role, number, accepted in rows}
+class InForce(NamedTuple):
+    id: int
+    accepted: bool
+    recipe: str
+    learned_to: float
+
+
+def ids_in_force(connection: Connection) -> dict[tuple[int, Role], InForce]:
+    """By series and role."""
+    sql = f"SELECT series_id, role, {', '.join(InForce._fields)} FROM models WHERE standing = 'in force'"
+    return {row[:2]: InForce._make(row[2:]) for row in fetch_many(connection, sql)}
 
 
 def find_models(connection: Connection, **equal: Any) -> list[ModelRow]:

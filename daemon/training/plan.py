@@ -3,18 +3,22 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from sqlalchemy import Connection
 
+from alerts.levels import Level
 from daemon.config.instruments import Instrument
 from daemon.config.roster import roster_of
 from daemon.config.schema import Config
-from daemon.declarations import retired_names
+from daemon.declarations import Declarations, retired_names
+from daemon.store.incidents import open_incidents
 from daemon.store.jobs import Job, all_jobs
-from daemon.store.models import ModelRow, Role, Standing, find_models
+from daemon.store.models import ROLES, ModelRow, Role, Standing, find_models
 from daemon.store.series import SeriesRow, all_declarations, all_series
 from daemon.store.statuses import all_statuses
-from models.durations import HOUR
+from daemon.training.recipes import Recipes
+from models.durations import HOUR, YEAR
 
 RETRY_AFTER = HOUR
 
@@ -25,23 +29,17 @@ class Order:
     instrument: Instrument
     series: SeriesRow
     job: Job
+    declared: Declarations
+    recipe: str
     why: str
     standing: Standing = "in force"
     former: ModelRow | None = None
-    """The forecaster to beat, or the unreadable reference whose period is to be used again."""
+    """The model in force that it is to replace."""
+    same_period: bool = False
+    """Learn from the former's period, or what has happened since would be learned as normal."""
+    challenge: bool = False
+    """Replace the former only if no worse on readings that neither has seen."""
     search: bool = True
-
-
-def recipe_of(instrument: Instrument, role: Role) -> str:
-    """The settings that a model cannot outlive."""
-    keys = {
-        "structure",
-        "scale",
-        "offset",
-        "loads",
-        *(["reference"] if role == "reference" else ["model", "horizon"]),
-    }
-    return instrument.model_dump_json(include=keys, exclude_defaults=True)
 
 
 def due_orders(connection: Connection, config: Config, now: float) -> list[Order]:
@@ -52,44 +50,64 @@ def due_orders(connection: Connection, config: Config, now: float) -> list[Order
 
 
 def _orders(connection: Connection, config: Config, now: float) -> Iterator[Order]:
-    series, statuses, schedule = all_series(connection), all_statuses(connection), config.schedule
-    roster = roster_of(config, series).without(retired_names(all_declarations(connection), now))
+    series, statuses, declared = (
+        all_series(connection),
+        all_statuses(connection),
+        all_declarations(connection),
+    )
+    roster = roster_of(config, series).without(retired_names(declared, now))
     in_force = {
         (model.series_id, model.role): model for model in find_models(connection, standing="in force")
     }
-    jobs = {(job.kind, job.name): job for job in all_jobs(connection, "reference", "forecaster")}
-    roles: tuple[Role, ...] = ("reference", "forecaster")
+    jobs = {(job.kind, job.name): job for job in all_jobs(connection, *ROLES)}
+    troubled = {
+        name for each in open_incidents(connection) if each.category == "structure" for name in each.members
+    }
+    schedule = config.schedule
     for name, instrument in roster.instruments.items():
-        # A status shows that the instrument's history has finished loading.
-        if name not in statuses or any(
-            load.id in series and load.id not in statuses for load in instrument.loads.named().values()
-        ):
+        recipes = Recipes(instrument)
+        # A status shows that a series has finished loading its history.
+        if name not in statuses or any(each in series and each not in statuses for each in recipes.series):
             continue
-        row = series[name]
-        for role in roles:
+        row, status = series[name], statuses[name]
+        for role in ROLES:
             job, model = jobs.get((role, name), Job(role, name)), in_force.get((row.id, role))
-            recipe = recipe_of(instrument, role)
-            if (
-                job.failures
-                and job.state.get("recipe") == recipe
-                and not job.is_due(min(RETRY_AFTER, schedule.retrain), now)
-            ):
+            wanted = recipes.of(role, declared, math.inf)
+            same_settings = job.state.get("recipe") == wanted
+            if job.failures and same_settings and not job.is_due(min(RETRY_AFTER, schedule.retrain), now):
                 continue
-            grown = (
-                job.state.get("revision") != row.revision or job.state.get("recipe") != recipe or job.failures
-            )
-            if model is None:
-                if grown:
-                    yield Order(role, instrument, row, job, "the first")
-            elif model.id in statuses[name].unreadable:
-                if abs(now - model.fitted_at) >= RETRY_AFTER or job.state.get("repaired") != model.id:
-                    yield Order(role, instrument, row, job, "the stored one could not be used", former=model)
-            elif model.recipe != recipe:
-                if grown:
-                    yield Order(role, instrument, row, job, "its settings changed", former=model)
-            elif role == "reference":
-                if grown and abs(now - job.state.get("tuned_at", math.inf)) >= schedule.propose:
-                    yield Order(role, instrument, row, job, "on schedule", "proposed")
-            elif grown and job.is_due(schedule.retrain, now):
-                search = abs(now - job.state.get("tuned_at", model.tuned_at)) >= schedule.retune
-                yield Order(role, instrument, row, job, "on schedule", former=model, search=search)
+            nothing_new = same_settings and job.state.get("revision") == row.revision and not job.failures
+            order = partial(Order, role, instrument, row, job, declared, wanted)
+            if model and model.id in status.unreadable:
+                if job.state.get("repaired") != model.id or job.is_due(RETRY_AFTER, now):
+                    yield order(
+                        "the stored one could not be used", former=model, same_period=role == "reference"
+                    )
+            elif model and _is_outdated(model, recipes, declared):
+                if not (job.state.get("waiting") and nothing_new):
+                    yield order("its settings changed", former=model, same_period=role == "reference")
+            elif nothing_new:
+                continue
+            elif model is None:
+                yield order("the first")
+            elif role == "forecaster":
+                if job.is_due(schedule.retrain, now):
+                    search = abs(now - job.state.get("tuned_at", model.tuned_at)) >= schedule.retune
+                    yield order("on schedule", former=model, challenge=True, search=search)
+            elif instrument.structure == "slope" and _has_outgrown(model, row):
+                if status.level == Level.NORMAL and name not in troubled:
+                    yield order("its quiet history has doubled", former=model)
+            elif abs(now - job.state.get("tuned_at", model.tuned_at)) >= schedule.propose:
+                yield order("on schedule", "proposed")
+
+
+def _is_outdated(model: ModelRow, recipes: Recipes, declared: Declarations) -> bool:
+    return model.recipe != recipes.of(model.role, declared, model.learned_to)
+
+
+def _has_outgrown(model: ModelRow, row: SeriesRow) -> bool:
+    """A slope cannot wait a year for its rules, so its reference is provisional until it has seen one."""
+    learned = model.learned_to - model.learned_from
+    return (
+        not model.accepted and learned < YEAR and (row.last_time or 0.0) - model.learned_from >= 2 * learned
+    )

@@ -1,7 +1,7 @@
 """A reference is frozen, so replacing one is a person's decision."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sqlalchemy import Connection
@@ -16,9 +16,9 @@ from daemon.errors import UserError
 from daemon.store.database import Store
 from daemon.store.models import ModelRow, add_model
 from daemon.store.references import references_of
-from daemon.store.series import series_id
+from daemon.store.series import all_declarations, series_id
 from daemon.training.fits import Task, fit
-from daemon.training.plan import recipe_of
+from daemon.training.recipes import Recipes
 from models.durations import YEAR
 from models.interface import FitError
 from models.record import Record
@@ -50,32 +50,27 @@ def propose(
 ) -> ModelRow:
     with store.read() as connection:
         record, number = stored_record(connection, instrument, start), series_id(connection, instrument.id)
+        declared = all_declarations(connection)
     if number is None:
         raise UserError(f"{instrument.id} has no readings")
     try:
         made = fit(
-            Task(
-                "reference",
-                instrument,
-                Record(record.readings.before(min(end, now)), record.loads, record.structure),
-            )
+            Task("reference", instrument, replace(record, readings=record.readings.before(min(end, now))))
         )
     except FitError as error:
         raise UserError(f"{instrument.id}: {error}") from None
-    history = [{"time": now, "what": "proposed", "who": who, "why": why}]
-    recipe = recipe_of(instrument, "reference")
     model = ModelRow(
-        number,
-        "reference",
-        "proposed",
-        recipe,
-        made.learned_from,
-        made.learned_to,
-        now,
-        now,
-        False,
-        made.summary,
-        history,
+        series_id=number,
+        role="reference",
+        standing="proposed",
+        recipe=Recipes(instrument).of("reference", declared, made.learned_to),
+        learned_from=made.learned_from,
+        learned_to=made.learned_to,
+        fitted_at=now,
+        tuned_at=now,
+        accepted=False,
+        summary=made.summary,
+        history=[{"time": now, "what": "proposed", "who": who, "why": why}],
     )
     with store.write() as connection:
         return add_model(connection, model, made.data)

@@ -12,20 +12,24 @@ from daemon.config.instruments import LoadChoice
 from daemon.config.schema import Config
 from daemon.cycle.records import stored_loads, stored_series
 from daemon.store.database import Store
-from daemon.store.jobs import Job, put_job
+from daemon.store.jobs import Job, get_job, put_job
 from daemon.store.models import ModelRow, add_model, ids_in_force, model_data
-from daemon.store.series import all_declarations
+from daemon.training.cluster import ClusterError
 from daemon.training.fits import UNSEEN_READINGS, Fit, Task
-from daemon.training.plan import Order, due_orders, recipe_of
+from daemon.training.plan import Order, due_orders
+from daemon.training.recipes import Recipes
 from models.durations import say_duration
 from models.interface import FEWEST_READINGS, FitError
-from models.record import Loads, Record
+from models.record import Loads, Record, Series
 
 log = logging.getLogger(__name__)
 
+_FEWEST_FOR_A_SLOPE = 24
+
 
 class Pool(Protocol):
-    count: int
+    @property
+    def count(self) -> int: ...
 
     def submit(self, task: Task) -> "Future[Fit]": ...
 
@@ -50,6 +54,7 @@ class Trainer:
         running: dict[Future[Fit], Order] = {}
         loads: dict[LoadChoice, Loads] = {}
         try:
+            _ = self._workers.count  # it asks a cluster, whose loss then shows even with no fit due
             while (waiting or running) and not stopping():
                 while waiting and len(running) <= self._workers.count and not stopping():
                     order = waiting.pop()
@@ -61,6 +66,9 @@ class Trainer:
                     if not stopping():
                         fitted += self._finish(running.pop(future), future)
                 progress(len(orders) - len(waiting) - len(running), len(orders))
+        except ClusterError as error:
+            self._note_cluster_lost(str(error))
+            return fitted
         finally:
             self._workers.release()
         if not stopping():
@@ -71,37 +79,34 @@ class Trainer:
     def _task(self, order: Order, loads: dict[LoadChoice, Loads]) -> Task:
         instrument, former = order.instrument, order.former
         with self._store.read() as connection:
-            declared = all_declarations(connection)
-            readings = stored_series(connection, instrument, declared).through(self._clock())
+            readings = stored_series(connection, instrument, order.declared).through(self._clock())
             if instrument.loads not in loads:
-                loads[instrument.loads] = stored_loads(connection, instrument.loads, declared)
-            challenge = former is not None and order.role == "forecaster" and order.why == "on schedule"
-            incumbent = model_data(connection, former.id) if former and challenge else None
-        if former and order.role == "reference":
-            # The same period again, or what has happened since would be learned as normal.
+                loads[instrument.loads] = stored_loads(connection, instrument.loads, order.declared)
+            incumbent = model_data(connection, former.id) if former and order.challenge else None
+        if former and order.same_period:
             readings = readings.since(former.learned_from).through(former.learned_to)
-        if len(readings) < FEWEST_READINGS:
-            raise NotYetError(f"it has {len(readings)} of the {FEWEST_READINGS} readings that a model needs")
-        span, needed = readings.times[-1] - readings.times[0], self._config.training.first_reference_after
-        if order.role == "reference" and instrument.structure == "dam" and former is None and span < needed:
-            raise NotYetError(
-                f"it has {say_duration(span)} of the {say_duration(needed)} of history that one needs"
-            )
-        if (
-            former
-            and challenge
-            and len(readings) - len(readings.through(former.learned_to)) <= UNSEEN_READINGS
-        ):
-            raise NotYetError("too few new readings to try a new one on")
+        self._require_enough(order, readings)
         settings = None if former is None or order.search else former.summary["settings"]
-        shared = loads[instrument.loads]
-        record = Record(readings, replace(shared), instrument.structure)
+        record = Record(readings, loads[instrument.loads], instrument.structure)
         return Task(order.role, instrument, record, settings, incumbent)
+
+    def _require_enough(self, order: Order, readings: Series) -> None:
+        kind, former = (order.instrument.structure, order.role), order.former
+        fewest = _FEWEST_FOR_A_SLOPE if kind == ("slope", "reference") else FEWEST_READINGS
+        if len(readings) < fewest:
+            raise NotYetError(f"it has {len(readings)} of the {fewest} readings that one needs")
+        span, needed = readings.times[-1] - readings.times[0], self._config.training.first_reference_after
+        if kind == ("dam", "reference") and former is None and span < needed:
+            raise NotYetError(f"it has {say_duration(span)} of the {say_duration(needed)} that one needs")
+        if former and order.challenge and (readings.times > former.learned_to).sum() <= UNSEEN_READINGS:
+            raise NotYetError("too few new readings to try a new one on")
 
     def _finish(self, order: Order, future: "Future[Fit]") -> bool:
         now = self._clock()
         try:
             fit = future.result()
+        except ClusterError:
+            raise  # no fault of this instrument's, whose fit stays due
         except Exception as error:
             cause = _cause(error, self._config.training.timeout)
             log.warning("The %s of %s could not be fitted: %s", order.role, order.instrument.id, cause)
@@ -110,23 +115,23 @@ class Trainer:
         job = self._job(order, **({"tuned_at": now} if order.search else {})).succeeded(now)
         with self._store.write() as connection:
             model = self._keep(connection, order, fit, job.state.get("tuned_at", now), now)
-            repaired = {"repaired": model.id} if order.former and order.why != "on schedule" else {}
+            repaired = {"repaired": model.id} if order.former and not order.challenge else {}
             put_job(connection, replace(job, state=job.state | repaired))
+            if (rounds := get_job(connection, "train")).failures:
+                put_job(connection, rounds.succeeded(now))  # the cluster is back, and a round can be long
         log.info("Fitted the %s of %s (%s): %s", order.role, order.instrument.id, order.why, model.standing)
         return True
 
     def _keep(self, connection: Connection, order: Order, fit: Fit, tuned_at: float, now: float) -> ModelRow:
         standing, former = order.standing if fit.takes_over else "declined", order.former
-        current = ids_in_force(connection).get((order.series.id, order.role), (None,))[0]
-        if standing == "in force" and current != (former.id if former else None):
-            standing = (
-                "proposed" if order.role == "reference" else "declined"
-            )  # a person has chosen meanwhile
+        current = ids_in_force(connection).get((order.series.id, order.role))
+        if standing == "in force" and (current and current.id) != (former and former.id):
+            standing = "proposed"  # a person has chosen a reference meanwhile
         model = ModelRow(
             series_id=order.series.id,
             role=order.role,
             standing=standing,
-            recipe=recipe_of(order.instrument, order.role),
+            recipe=Recipes(order.instrument).of(order.role, order.declared, fit.learned_to),
             learned_from=fit.learned_from,
             learned_to=fit.learned_to,
             fitted_at=now,
@@ -139,13 +144,16 @@ class Trainer:
 
     def _job(self, order: Order, **state: object) -> Job:
         """The job, with a note of the rows and settings that this try was made on."""
-        tried = {
-            "revision": order.series.revision,
-            "recipe": recipe_of(order.instrument, order.role),
-            "waiting": "",
-        }
+        tried = {"revision": order.series.revision, "recipe": order.recipe, "waiting": ""}
         job = replace(order.job, state=order.job.state | tried | state)
         return replace(job, failures=0, error=None, tried_at=self._clock()) if state.get("waiting") else job
+
+    def _note_cluster_lost(self, cause: str) -> None:
+        with self._store.write() as connection:
+            rounds = get_job(connection, "train")
+            put_job(connection, rounds.failed(cause, self._clock()))
+        if cause != rounds.error:
+            log.warning("The training cluster cannot be used: %s", cause)
 
     def _note(self, job: Job) -> None:
         with self._store.write() as connection:

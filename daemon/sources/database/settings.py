@@ -2,10 +2,9 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, model_validator
 
-from alerts.settings import Duration, Settings
-from daemon.sources.files.settings import is_zone
+from alerts.settings import Duration, Settings, Timezone
 from models.durations import DAY
 
 
@@ -35,19 +34,12 @@ class DatabaseSettings(Settings):
     query: str | None = Field(default=None, min_length=1)
     columns: Columns
     good_quality: list[str | int | bool] = Field(default_factory=list)
-    timezone: str | None = None
+    timezone: Timezone | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     time_format: str | None = None
     decimal: Literal[".", ","] = "."
     timeout: Duration = Field(default=30.0, le=DAY)
     overlap: Duration = 7 * DAY
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str | None) -> str | None:
-        if name is not None and not is_zone(name):
-            raise ValueError(f'{name!r} is not a time zone: use a name such as "Europe/Paris"')
-        return name
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
