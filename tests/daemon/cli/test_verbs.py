@@ -1,0 +1,145 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from daemon.cli.main import app
+from daemon.errors import UserError
+from models import simulator
+from tests.support.site import LIMITS, LOADS, QUICK_MODELS, simulated_dam
+
+ON_A_DAM = [
+    "--target",
+    "P1",
+    "--from",
+    "2018-06-01",
+    "--level",
+    "RWL",
+    "--temperature",
+    "AIR",
+    "--model",
+    "hstt",
+]
+
+
+def crestwatch(*words):
+    result = CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+@pytest.fixture
+def table():
+    series = simulated_dam(years=4, pace=7 * 86400)
+    columns = {name: pd.Series(s.values, pd.to_datetime(s.times, unit="s")) for name, s in series.items()}
+    return pd.DataFrame(columns).rename_axis("time")
+
+
+def rows_from(verb, table, folder, *more):
+    table.to_csv(folder / "dam.csv")
+    crestwatch(verb, folder / "dam.csv", *ON_A_DAM, "--output", folder / "result.csv", *more)
+    return pd.read_csv(folder / "result.csv")
+
+
+def test_what_init_writes_works_as_it_stands(tmp_path):
+    config = tmp_path / "config.toml"
+    crestwatch("init", "--config", config)
+    assert "is sound" in crestwatch("check", "--config", config)
+    assert not (tmp_path / "crestwatch.db").exists()
+    (tmp_path / "inbox" / "readings.csv").write_text("time,P1\n2020-01-01,1.5\n2020-01-02,1.75\n")
+    crestwatch("run", "--once", "--config", config)
+    assert "1.75" in crestwatch("status", "--config", config)
+    with pytest.raises(UserError, match="already exists"):
+        crestwatch("init", "--config", config)
+
+
+def test_check_sends_a_test_notice_only_when_asked(site):
+    site.configure().history()
+    site.command("check")
+    assert site.heard() == []
+    site.command("check", "--send-test")
+    assert site.heard() == [("test", None, None)]
+
+
+@pytest.mark.parametrize("verb", [["check"], ["run", "--once"]])
+def test_a_pattern_that_matches_nothing_and_a_missing_column_are_named(site, verb):
+    site.configure(pattern="PL-*").history().stop()
+    with pytest.raises(
+        UserError, match=r"instruments\[1\].id: the pattern 'PL-\*' matches nothing; there are P1"
+    ):
+        site.command(*verb)
+    site.config_path.write_text(
+        site.config_path.read_text().replace('"ts"', '"stamp"').replace("scada", "new")
+    )
+    with pytest.raises(UserError, match=r"columns\.time"):
+        site.command(*verb)
+
+
+def test_an_error_is_one_line_with_no_traceback(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-m", "daemon", "run"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "config.toml: no such file" in done.stderr
+
+
+@pytest.mark.parametrize("words", [["--help"], ["status"], ["acknowledge", "1"]])
+def test_the_light_verbs_load_no_numeric_library(site, words):
+    site.configure().history(values=[0, 25]).cycle()
+    command = [sys.executable, "-X", "importtime", "-m", "daemon", *words]
+    done = subprocess.run(command, cwd=site.folder, capture_output=True, text=True, check=True)
+    loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "pandas", "scipy", "matplotlib"}
+
+
+def test_status_shows_the_markov_state_of_a_forecaster_that_has_one(site):
+    site.configure('reference = "hstt"\nmodel = "svm-mc"', LOADS)
+    site.play(simulated_dam(years=2, pace=3 * 86400), simulator.START + 700 * 86400, every=1e9, train=True)
+    measures = site.view().status.measures
+    assert sum(measures[f"markov_next_{state}"] for state in range(1, 5)) == pytest.approx(1)
+    assert f"{measures['markov_state']:.0f} ({measures['markov_next_1']:.0%} " in site.command("status")
+
+
+@pytest.mark.parametrize("how", [["--mode", "reference"], [], ["--horizon", "28d"]])
+def test_backtest_gives_a_row_for_each_reading_and_never_looks_ahead(table, tmp_path, how):
+    rows = rows_from("backtest", table, tmp_path, *how)
+    assert list(rows)[:5] == ["time", "observed", "predicted", "lower", "upper"]
+    assert rows["observed"].tolist() == pytest.approx(table["P1"].dropna()["2018-06-01":].tolist())
+    assert rows["observed"].between(rows["lower"], rows["upper"]).mean() > 0.8
+    table.loc["2018-10-01":] += 50
+    changed = rows_from("backtest", table, tmp_path, *how)
+    earlier = rows["time"] < "2018-10-01"
+    pd.testing.assert_frame_equal(changed[earlier], rows[earlier])
+
+
+def test_replay_gives_the_level_at_each_reading(table, tmp_path):
+    table.loc["2018-10-01":, "P1"] += 10
+    rows = rows_from("replay", table, tmp_path)
+    assert list(rows)[:6] == ["time", "observed", "level", "rules", "failure_earliest", "failure_latest"]
+    assert set(rows["level"][rows["time"] < "2018-10-01"]) <= {"normal", "blue"}
+    assert (rows["level"].iloc[-1], "residual" in rows["rules"].iloc[-1]) == ("orange", True)
+
+
+def test_backtest_and_replay_take_a_stored_instrument_with_its_settings(site):
+    site.configure(f"{QUICK_MODELS}\n{LIMITS}", LOADS).play(simulated_dam(), simulator.START + 1e8, every=1e9)
+    assert "P1: last-value forecast" in site.command("backtest", "--target", "P1", "--from", "2018-01-01")
+    assert "yellow limit" in site.command("replay", "--target", "P1", "--from", "2017-01-01")
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (["--target", "P9"], "--target: .* has no values of 'P9'; it has"),
+        (["--from", "June"], "'June' is not a time"),
+        (["--from", "2030-01-01"], "no reading to test on"),
+        (["--from", "2015-02-01"], "P1: .*readings"),
+        (["--model", "magic"], "--model: there is no model"),
+        (["--horizon", "long"], "--horizon: 'long' is not a duration"),
+    ],
+)
+def test_backtest_says_what_is_wrong(table, tmp_path, more, message):
+    with pytest.raises(UserError, match=message):
+        rows_from("backtest", table, tmp_path, *more)

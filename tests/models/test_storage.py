@@ -1,0 +1,35 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from models.record import Series
+from models.storage import UnreadableModelError, load, save, storable
+
+
+@storable("test.sample")
+@dataclass(frozen=True)
+class Sample:
+    parts: dict
+    series: Series
+
+
+SAMPLE = Sample({"array": (1, [2.5, None]), "class": "text"}, Series(np.arange(3.0), np.ones(3)))
+
+
+def test_a_model_comes_back_as_it_was():
+    back = load(save(SAMPLE))
+    assert back.parts == SAMPLE.parts
+    assert back.series.times.tolist() == [0, 1, 2]
+
+
+def test_a_model_cut_short_anywhere_is_refused():
+    data = save(SAMPLE)
+    for length in range(0, len(data), 37):
+        with pytest.raises(UnreadableModelError):
+            load(data[:length])
+
+
+def test_python_objects_are_never_stored():
+    with pytest.raises(ValueError, match="allow_pickle"):
+        save(np.array([object()]))
