@@ -13,4 +13,5 @@ pytest_plugins = [
     "tests.support.databases",
     "tests.support.receivers",
     "tests.support.process",
+    "tests.support.faults",
 ]

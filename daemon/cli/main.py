@@ -10,6 +10,7 @@ import typer
 from daemon.cli import (
     analyze,
     backtest,
+    backup,
     check,
     compare,
     declare,
@@ -21,6 +22,7 @@ from daemon.cli import (
     limits,
     reference,
     replay,
+    report,
     run,
     status,
 )
@@ -50,6 +52,9 @@ app.add_typer(reference.app, name="reference")
 app.add_typer(declare.app, name="declare")
 app.command("import")(importing.import_files)
 app.command()(export.export)
+app.command()(report.report)
+app.command()(backup.backup)
+app.command()(backup.restore)
 app.command()(backtest.backtest)
 app.command()(compare.compare)
 app.command()(analyze.analyze)

@@ -1,11 +1,12 @@
 """The sections of the config file."""
 
 import datetime
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Discriminator, Field, PositiveInt, SecretStr, Tag, model_validator
+from pydantic import AfterValidator, Discriminator, Field, PositiveInt, SecretStr, Tag, model_validator
 
 from alerts.channels.settings import AnyChannelSettings, WebAddress
 from alerts.settings import AlarmName, Duration, Settings, Timezone
@@ -25,6 +26,8 @@ class Site(Settings):
 
 class StoreSettings(Settings):
     url: SecretStr = SecretStr("sqlite:///crestwatch.db")
+    backups: Path | None = None
+    """Where a copy is kept before an upgrade or a restore: by default, beside an SQLite store."""
 
 
 class Schedule(Settings):
@@ -38,9 +41,18 @@ class Schedule(Settings):
     report: Duration = 30 * DAY
 
 
+def _check_scheduler(address: str) -> str:
+    match = re.fullmatch(r"(?:tcp|tls)://(?:[\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})", address)
+    if not match or not 0 < int(match[1]) < 2**16:
+        raise ValueError('must be a Dask scheduler\'s address, as in "tcp://HOST:8786" or "tls://HOST:8786"')
+    return address
+
+
 class Training(Settings):
     workers: PositiveInt | None = None
     """By default, one for each core."""
+    scheduler: Annotated[str, AfterValidator(_check_scheduler)] | None = None
+    """A Dask scheduler, to train on its cluster and not in local workers."""
     timeout: Duration = 10 * MINUTE
     first_reference_after: Duration = 360 * DAY
     """A dam's reference is frozen, so it must have seen every season."""

@@ -3,7 +3,8 @@
 import logging
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from sqlalchemy import Row
 
@@ -14,13 +15,22 @@ from alerts.notice import Notice
 from daemon.config.schema import Config
 from daemon.config.secrets import mask
 from daemon.store.database import Store, StoreError
-from daemon.store.outbox import mark_failed, mark_sent, send_again, unsent, waiting_lanes
+from daemon.store.outbox import mark_failed, mark_sent, readdress, send_again, unsent, waiting_lanes
 from models.durations import MINUTE
 
 log = logging.getLogger(__name__)
 
 LONGEST_WAIT = MINUTE
 Lane = tuple[str, str]
+_ALARMS = ("incident.opened", "incident.escalated", "incident.reminder")
+
+
+class _Setback(NamedTuple):
+    """Held in memory only, so that everything is tried at once after a restart."""
+
+    refusal: DeliveryError
+    wait: float
+    next_try: float
 
 
 class Courier:
@@ -36,7 +46,7 @@ class Courier:
         self._mailboxes = {each.name for each in config.channels if each.kind == "email"}
         self._busy: dict[Lane, threading.Thread] = {}
         self._one_dispatch = threading.Lock()
-        self._tried: set[int] = set()
+        self._setbacks: dict[int, _Setback] = {}
         self._sent_unmarked: set[int] = set()
         self._stopping = threading.Event()
 
@@ -44,9 +54,9 @@ class Courier:
         """Start on each lane that has something to send, and return at once."""
         with self._one_dispatch:
             with self._store.read() as connection:
-                lanes = [lane for lane in waiting_lanes(connection) if lane[0] in self.channels]
-            for lane in lanes:
-                if not (lane in self._busy and self._busy[lane].is_alive()):
+                lanes = waiting_lanes(connection)
+            for lane in self._follow_the_config(lanes):
+                if lane[0] in self.channels and not (lane in self._busy and self._busy[lane].is_alive()):
                     self._busy[lane] = threading.Thread(target=self._work, args=lane, daemon=True)
                     self._busy[lane].start()
 
@@ -64,57 +74,88 @@ class Courier:
         self._stopping.set()
         self.wait(timeout=2)
 
+    def _follow_the_config(self, lanes: list[Lane]) -> list[Lane]:
+        """A mistyped address that has been mended must get what waited for it."""
+        gone = [
+            (channel, recipient)
+            for channel in self._config.channels
+            for name, recipient in lanes
+            if name == channel.name and recipient not in channel.recipients()
+        ]
+        if not gone:
+            return lanes
+        with suppress(StoreError), self._store.write() as connection:
+            for channel, recipient in gone:
+                readdress(connection, channel, recipient)
+            lanes = waiting_lanes(connection)
+        return [lane for lane in lanes if lane not in [(channel.name, who) for channel, who in gone]]
+
     def _work(self, channel: str, recipient: str) -> None:
-        """In order, so that an all-clear never overtakes its alarm."""
-        try:
-            held_back: set[int | None] = set()
-            done: set[int] = set()
-            while True:
-                with self._store.read() as connection:
-                    rows = [row for row in unsent(connection, channel, recipient) if row.id not in done]
-                if not rows:
+        """What is said of one instrument arrives in order, so an all-clear never overtakes an alarm."""
+        ahead: dict[object, list[_Setback]] = {}
+        done: set[int] = set()
+        while rows := [row for row in self._unsent(channel, recipient) if row.id not in done]:
+            for row in rows:
+                done.add(row.id)
+                if self._stopping.is_set():
                     return
-                for row in rows:
-                    done.add(row.id)
-                    if self._stopping.is_set():
+                data = row.notice["data"]
+                subject = (data.get("category"), data["instrument"]) if "instrument" in data else row.id
+                # A notice that the receiver will never take must not keep a worse one from it.
+                may_pass = row.notice["type"] in _ALARMS
+                if any(not (may_pass and each.refusal.permanent) for each in ahead.get(subject, ())):
+                    continue
+                setback = self._setbacks.get(row.id)
+                # A wait of over a minute means that the clock was set back.
+                if setback and 0 < setback.next_try - self._clock() <= LONGEST_WAIT:
+                    if setback.refusal.retry_after:
                         return
-                    if row.incident_id in held_back:
-                        continue
-                    if self._is_waiting(row):
-                        held_back.add(row.incident_id)
-                    elif refusal := self._send(row):
-                        if not refusal.permanent:
-                            return
-                        held_back.add(row.incident_id)
-        except StoreError as error:
-            log.warning("The outbox has to wait: %s", error)
+                elif (setback := self._send(row)) and not setback.refusal.permanent:
+                    return
+                if setback:
+                    ahead.setdefault(subject, []).append(setback)
 
-    def _is_waiting(self, row: Row[Any]) -> bool:
-        """Not at start, and never for longer than a minute, whatever the clock has done."""
-        return row.id in self._tried and 0 < row.next_try - self._clock() <= LONGEST_WAIT
+    def _unsent(self, channel: str, recipient: str) -> Sequence[Row[Any]]:
+        with suppress(StoreError), self._store.read() as connection:
+            return unsent(connection, channel, recipient)
+        return ()
 
-    def _send(self, row: Row[Any]) -> DeliveryError | None:
-        try:
-            if row.id not in self._sent_unmarked:
-                attachments = self._attachments(row.notice) if row.channel in self._mailboxes else ()
-                delivery = Delivery(row.message_id, row.notice, row.recipient, attachments)
+    def _send(self, row: Row[Any]) -> _Setback | None:
+        """A store that cannot be written stops no notice, and has none repeated. The cycle reports it."""
+        if row.id not in self._sent_unmarked:
+            try:
+                delivery = Delivery(row.message_id, row.notice, row.recipient, self._attachments_for(row))
                 self.channels[row.channel].send(delivery, self._clock())
-                log.info("Sent %s to %s", row.notice["type"], f"{row.channel} {row.recipient}".strip())
-        except Exception as error:  # a fault of ours in one notice must not stop the rest
-            refusal = (
-                error if isinstance(error, DeliveryError) else DeliveryError(repr(error), permanent=True)
-            )
-            wait = min(max(2.0 ** min(row.tries, 6), refusal.retry_after or 0), LONGEST_WAIT)
-            if row.error != (text := mask(str(refusal))):
-                log.warning("Could not send to %s, and will keep trying: %s", row.channel, text)
-            self._tried.add(row.id)
+            except DeliveryError as refusal:
+                return self._put_off(row, refusal)
+            except Exception as error:  # a fault of ours in one notice must not stop the rest
+                return self._put_off(row, DeliveryError(repr(error), permanent=True))
+            log.info("Sent %s to %s", row.notice["type"], f"{row.channel} {row.recipient}".strip())
+            self._setbacks.pop(row.id, None)
+            self._sent_unmarked.add(row.id)
+        with suppress(StoreError):
             with self._store.write() as connection:
-                mark_failed(connection, row.id, text, self._clock() + wait)
-            return refusal
-        # While the store cannot be written, people must not get the same notice every second.
-        self._sent_unmarked.add(row.id)
-        with self._store.write() as connection:
-            mark_sent(connection, row.id, self._clock())
-        self._sent_unmarked.discard(row.id)
-        self._tried.discard(row.id)
+                mark_sent(connection, row.id, self._clock())
+            self._sent_unmarked.discard(row.id)
         return None
+
+    def _attachments_for(self, row: Row[Any]) -> Sequence[Attachment]:
+        if row.channel not in self._mailboxes:
+            return ()
+        try:
+            return self._attachments(row.notice)
+        except Exception:
+            if not row.notice["type"].startswith("incident."):
+                raise  # a report is its attachment
+            log.exception("A notice goes without its plot")
+            return ()
+
+    def _put_off(self, row: Row[Any], refusal: DeliveryError) -> _Setback:
+        former, text = self._setbacks.get(row.id), mask(str(refusal))
+        if former is None or str(former.refusal) != str(refusal):
+            log.warning("Could not send to %s, and will keep trying: %s", row.channel, text)
+        wait = min(max(2 * former.wait if former else 1.0, refusal.retry_after or 0), LONGEST_WAIT)
+        setback = self._setbacks[row.id] = _Setback(refusal, wait, self._clock() + wait)
+        with suppress(StoreError), self._store.write() as connection:
+            mark_failed(connection, row.id, text, setback.next_try)
+        return setback

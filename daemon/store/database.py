@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Table, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Table, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from daemon.config.schema import Config
@@ -15,6 +15,7 @@ from daemon.errors import UserError
 WAIT_FOR_WRITER = 10
 """Seconds. Whatever fails for this reason is tried again at the next poll."""
 _WRITER_LOCK = 0x63770001
+_LONGEST_TEXT = 2000
 
 
 class StoreError(UserError):
@@ -22,7 +23,7 @@ class StoreError(UserError):
 
 
 class Store:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str | URL) -> None:
         try:
             self.url = make_url(url)
         except (ArgumentError, ValueError):
@@ -50,8 +51,13 @@ class Store:
                 )
             except ImportError:
                 raise UserError("store.url: PostgreSQL needs crestwatch's `postgresql` extra") from None
+            event.listen(self.engine, "connect", _prepare_postgresql)
         else:
             raise UserError("store.url: the store must be an SQLite file or a PostgreSQL database")
+
+    @classmethod
+    def in_file(cls, path: Path) -> "Store":
+        return cls(URL.create("sqlite", database=str(path.absolute())))
 
     @property
     def driver_errors(self) -> tuple[type[Exception], ...]:
@@ -76,6 +82,12 @@ class Store:
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})")
             yield connection
 
+    @contextmanager
+    def outside_transaction(self) -> Iterator[Connection]:
+        """For the few SQLite statements that refuse to run inside one."""
+        with self._errors_named(), self.engine.connect() as connection:
+            yield connection
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -84,6 +96,7 @@ class Store:
         try:
             yield
         except self.driver_errors as error:
+            self.engine.dispose()  # a connection made while the store was read-only stays so
             cause = " ".join(str(getattr(error, "orig", error)).split())
             raise StoreError(f"the store ({self.path or self.url.host or 'PostgreSQL'}): {cause}") from error
 
@@ -94,7 +107,7 @@ def open_store(config: Config, *, create: bool = False) -> Iterator[Store]:
 
     store = Store(config.store.url.get_secret_value())
     try:
-        bring_up_to_date(store, create=create)
+        bring_up_to_date(store, config.store.backups, create=create)
         yield store
     finally:
         store.close()
@@ -132,6 +145,19 @@ def upsert(connection: Connection, table: Table, rows: Sequence[dict[str, Any]])
         connection.execute(
             statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changed), rows
         )
+
+
+def storable_text(text: str) -> str:
+    """PostgreSQL's text holds no NUL, and neither store takes a lone surrogate."""
+    return text[:_LONGEST_TEXT].replace("\0", "\\0").encode(errors="backslashreplace").decode()
+
+
+def _prepare_postgresql(connection: Any, _: object) -> None:
+    """By default, the server keeps the locks of a machine that lost power for over two hours."""
+    connection.execute(
+        "SET tcp_keepalives_idle = 20; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
+    )
+    connection.commit()
 
 
 def _prepare_sqlite(connection: Any, _: object) -> None:

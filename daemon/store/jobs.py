@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from daemon.store.database import upsert
+from daemon.store.database import storable_text, upsert
 from daemon.store.schema import jobs
 
 
@@ -28,7 +28,7 @@ class Job:
         return replace(self, tried_at=now, succeeded_at=now, failures=0, error=None)
 
     def failed(self, error: str, now: float) -> "Job":
-        return replace(self, tried_at=now, failures=self.failures + 1, error=error)
+        return replace(self, tried_at=now, failures=self.failures + 1, error=storable_text(error))
 
 
 def get_job(connection: Connection, kind: str, name: str = "") -> Job:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, insert, select, update
+from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from alerts.channels.interface import ChannelSettings
 from alerts.notice import Notice
+from daemon.store.database import storable_text
 from daemon.store.schema import incidents, outbox
 
 _UNSENT = outbox.c.sent_at.is_(None)
@@ -56,12 +57,24 @@ def unsent(connection: Connection, channel: str, recipient: str) -> Sequence[Row
     return connection.execute(query.order_by(outbox.c.id)).all()
 
 
+def readdress(connection: Connection, channel: ChannelSettings, former: str) -> None:
+    """Hand the notices that wait for a recipient who was taken off to those who were not sent them."""
+    for row in unsent(connection, channel.name, former):
+        has_it = set(connection.scalars(select(outbox.c.recipient).filter_by(message_id=row.message_id)))
+        copy = {key: value for key, value in row._asdict().items() if key != "id"}
+        connection.execute(delete(outbox).where(outbox.c.id == row.id))
+        for number, recipient in enumerate(sorted(set(channel.recipients()) - has_it)):
+            place = {} if number else {"id": row.id}  # a mended address keeps its place in the queue
+            fresh = {"recipient": recipient, "tries": 0, "error": None}
+            connection.execute(insert(outbox), copy | place | fresh)
+
+
 def mark_sent(connection: Connection, row: int, now: float) -> None:
     connection.execute(update(outbox).where(outbox.c.id == row).values(sent_at=now, error=None))
 
 
 def mark_failed(connection: Connection, row: int, error: str, next_try: float) -> None:
-    values = {"tries": outbox.c.tries + 1, "error": error, "next_try": next_try}
+    values = {"tries": outbox.c.tries + 1, "error": storable_text(error), "next_try": next_try}
     connection.execute(update(outbox).where(outbox.c.id == row).values(values))
 
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Row, insert, select
 
+from daemon.store.database import storable_text
 from daemon.store.schema import rejects
 
 if TYPE_CHECKING:
     from daemon.sources.interface import Reject
 
-_LONGEST_TEXT = 2000
 _CHUNK = 500
 
 
@@ -20,7 +20,7 @@ def put_rejects(connection: Connection, found: Sequence["Reject"], source: str, 
         rows = {}
         for reject in found[start : start + _CHUNK]:
             texts = {"place": reject.where, "content": reject.content, "reason": reject.reason}
-            texts = {key: _storable(text) for key, text in texts.items()}
+            texts = {key: storable_text(text) for key, text in texts.items()}
             digest = hashlib.sha256(repr((source, texts)).encode()).hexdigest()[:32]
             rows[digest] = {"digest": digest, "source": source, "seen_at": now, **texts}
         known = set(connection.scalars(select(rejects.c.digest).where(rejects.c.digest.in_(rows))))
@@ -32,8 +32,3 @@ def rejects_since(connection: Connection, since: float, most: int = 1000) -> Seq
     """Newest first."""
     query = select(rejects).where(rejects.c.seen_at >= since).order_by(rejects.c.seen_at.desc())
     return connection.execute(query.limit(most)).all()
-
-
-def _storable(text: str) -> str:
-    """PostgreSQL's text holds no NUL, and neither store takes a lone surrogate."""
-    return text[:_LONGEST_TEXT].replace("\0", "\\0").encode(errors="backslashreplace").decode()
