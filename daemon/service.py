@@ -1,107 +1,143 @@
-"""The running daemon: the schedule, the web server and the signals."""
+"""The daemon as a process: starting, reloading on SIGHUP, and stopping on SIGTERM or SIGINT."""
 
 import logging
+import os
 import signal
 import threading
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
-from functools import partial
+from contextlib import ExitStack, closing, suppress
+from queue import Empty, SimpleQueue
+from typing import Literal
 
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
-
-from alerts.channels.heartbeat import ping
-from alerts.channels.interface import DeliveryError
 from daemon.config.schema import Config
-from daemon.health import problems
-from daemon.monitor import Monitor
-from daemon.store.database import Store
+from daemon.config.secrets import mask
+from daemon.errors import UserError
+from daemon.store.database import Store, StoreError
+from daemon.store.jobs import get_job, put_job
 from daemon.store.lock import AlreadyRunningError, DaemonLock
+from daemon.systemd import notify
+from daemon.timetable import Timetable
 from daemon.web.server import serving
-from models.durations import MINUTE
 
 log = logging.getLogger(__name__)
 
-_OUTBOX_TICK = 1.0
-_OUTAGE_TICK = 10.0
-_HEARTBEAT_TIMEOUT = 15.0
+LONGEST_STOP = 5.0
+Request = Literal["reload", "stop", "give way"]
 
 
-def serve(config: Config, store: Store, lock: DaemonLock, clock: Callable[[], float] = time.time) -> None:
-    """Run until SIGTERM or SIGINT."""
-    monitor = Monitor(config, store, clock)
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: monitor.stopping.set())
-    usurped = threading.Event()
+def serve(
+    config: Config,
+    store: Store,
+    lock: DaemonLock,
+    clock: Callable[[], float] = time.time,
+    *,
+    reread: Callable[[], Config] | None = None,
+) -> None:
+    """Run until told to stop. With `reread`, SIGHUP brings the config that it gives into force."""
+    requests: SimpleQueue[Request] = SimpleQueue()  # unlike an Event, safe in a signal handler
 
-    def watch() -> None:
+    def end(request: Request, status: int) -> None:
+        requests.put(request)
+        # Python waits for threads as it exits, and a hung one cannot be interrupted. Nothing is lost by
+        # leaving it: a step's work is either committed whole or done again at the next start.
+        deadline = threading.Timer(LONGEST_STOP, os._exit, [status])
+        deadline.daemon = True
+        deadline.start()
+
+    def may_watch() -> bool:
         try:
             lock.hold()
         except AlreadyRunningError:
-            usurped.set()
-            monitor.stopping.set()
-            return
-        monitor.assess()
-        monitor.keep_house()
+            end("give way", 2)
+            return False
+        return True
 
-    scheduler = _schedule(monitor, watch)
-    with serving(config, store, clock, lambda: monitor.outage.cause):
-        scheduler.start()
-        log.info("Watching %s; see %s", config.site.name, config.http.link("/"))
-        while not monitor.stopping.wait(1):
-            _follow_the_clock(scheduler)
-        log.info("Stopping")
-        scheduler.shutdown(wait=True)
-        monitor.close()
-    if usurped.is_set():
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: end("stop", 0))
+    if reread and hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, lambda *_: requests.put("reload"))
+
+    with closing(_Service(config, store, clock, may_watch)) as service:
+        while (request := service.run_until_asked(requests)) == "reload" and reread:
+            service.reload(reread)
+    if request == "give way":
         raise AlreadyRunningError
 
 
-def _schedule(monitor: Monitor, watch: Callable[[], None]) -> BackgroundScheduler:
-    """Jobs only tick. Whether a retrain, a retune or a digest is due is read from the store."""
-    config = monitor.config
-    tick = min(config.schedule.poll, MINUTE)
-    steps: dict[str, tuple[float, Callable[[], object]]] = {
-        f"poll {poller.name}": (config.schedule.poll, partial(monitor.poll_and_assess, poller))
-        for poller in monitor.pollers
-    }
-    steps |= {
-        "watch": (tick, watch),
-        "train": (min(tick, config.schedule.retrain), monitor.train),
-        "deliver": (_OUTBOX_TICK, monitor.courier.dispatch),
-        "tell of outage": (_OUTAGE_TICK, lambda: monitor.outage.tell(monitor.clock())),
-        "heartbeat": (tick, partial(_beat, monitor)),
-    }
-    scheduler = BackgroundScheduler(
-        timezone=UTC,
-        executors={"default": ThreadPoolExecutor(len(steps))},
-        job_defaults={"coalesce": True, "max_instances": 1, "misfire_grace_time": None},
-    )
-    for name, (every, step) in steps.items():
-        scheduler.add_job(
-            _run, "interval", (monitor, name, step), seconds=every, id=name, next_run_time=datetime.now(UTC)
-        )
-    return scheduler
+class _Service:
+    """The pages and the timetable of the config in force."""
 
+    def __init__(
+        self, config: Config, store: Store, clock: Callable[[], float], may_watch: Callable[[], bool]
+    ) -> None:
+        self._config, self._store, self._clock, self._may_watch = config, store, clock, may_watch
+        self._timetable = Timetable(config, store, clock, may_watch)
+        self._pages = ExitStack()
+        self._serve_pages(config)
+        self._timetable.start()
+        self._announce()
 
-def _run(monitor: Monitor, name: str, step: Callable[[], object]) -> None:
-    with monitor.minding(name):
-        step()
+    def run_until_asked(self, requests: "SimpleQueue[Request]") -> Request:
+        while True:
+            with suppress(Empty):
+                return requests.get(timeout=1)
+            self._timetable.follow_the_clock()
 
-
-def _follow_the_clock(scheduler: BackgroundScheduler) -> None:
-    """APScheduler waits for a time of day, so a clock set back by an hour would stop polling for an hour."""
-    now = datetime.now(UTC)
-    for job in scheduler.get_jobs():
-        if job.next_run_time - now > 1.5 * job.trigger.interval:
-            job.modify(next_run_time=now)
-
-
-def _beat(monitor: Monitor) -> None:
-    url = monitor.config.notices.heartbeat
-    if url and not problems(monitor.config, monitor.store, monitor.clock(), monitor.outage.cause):
+    def reload(self, reread: Callable[[], Config]) -> None:
+        """The old timetable runs on until everything that can fail in the new config has been tried."""
+        notify(RELOADING=1)
         try:
-            ping(url.get_secret_value(), _HEARTBEAT_TIMEOUT)
-        except DeliveryError as error:
-            log.warning("The heartbeat did not get through: %s", error)
+            config = reread()
+            if config.store != self._config.store:
+                raise UserError("store.url: only a restart can change this")
+            timetable = Timetable(config, self._store, self._clock, self._may_watch)
+            self._move_pages(config)
+        except Exception as error:  # no mistake in a file may end the watch
+            self._announce(refusal=mask(str(error) if isinstance(error, UserError) else repr(error)))
+            return
+        self._timetable.stop()
+        self._config, self._timetable = config, timetable
+        timetable.start()
+        log.info("Reloaded the config")
+        self._announce()
+
+    def close(self) -> None:
+        log.info("Stopping")
+        notify(STOPPING=1)
+        with self._pages:
+            self._timetable.stop()
+
+    def _serve_pages(self, config: Config) -> None:
+        self._pages.enter_context(
+            serving(config, self._store, self._clock, lambda: self._timetable.monitor.outage.cause)
+        )
+
+    def _move_pages(self, config: Config) -> None:
+        # Tried on a spare port first: once the old server is closed, a spoilt certificate would bar both.
+        spare = config.http.model_copy(update={"listen": "127.0.0.1:0"})
+        if config.http.tls_cert:
+            with serving(config.model_copy(update={"http": spare}), self._store, self._clock, lambda: None):
+                pass
+        self._pages.close()
+        try:
+            self._serve_pages(config)
+        except Exception:
+            self._serve_pages(self._config)
+            raise
+
+    def _announce(self, refusal: str | None = None) -> None:
+        if refusal:
+            status = f"The new config was refused, and the old one stays in force: {refusal}"
+        else:
+            status = f"Watching {self._config.site.name}; see {self._config.http.link('/')}"
+        # In a thread, so that a locked store holds up no signal.
+        threading.Thread(target=self._record_reload, args=[refusal], daemon=True).start()
+        log.log(logging.ERROR if refusal else logging.INFO, "%s", status)
+        notify(READY=1, STATUS=status)
+
+    def _record_reload(self, refusal: str | None) -> None:
+        """For /metrics, because a refused file would also stop the next start."""
+        with suppress(StoreError), self._store.write() as connection:
+            job, now = get_job(connection, "reload"), self._clock()
+            put_job(connection, job.failed(refusal, now) if refusal else job.succeeded(now))

@@ -1,5 +1,6 @@
 """`crestwatch run`."""
 
+import signal
 import time
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
@@ -18,22 +19,23 @@ def run(
     config: ConfigPath = DEFAULT_CONFIG,
     once: Annotated[bool, Option("--once", help="Poll, train what is due, assess, send, and exit.")] = False,
 ) -> None:
-    """Run the daemon."""
+    """Run the daemon. SIGHUP reloads the config, and SIGTERM stops it."""
+    if not once and hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # or a reload during the start would end it
+
     from daemon.config.loading import load_config
     from daemon.logs import start_logging
-    from daemon.store.database import open_store
-    from daemon.store.lock import DaemonLock
+    from daemon.startup import claim_store
 
     settings = load_config(config)
     start_logging()
-    with open_store(settings, create=True) as store, closing(DaemonLock(store)) as lock:
-        lock.hold()
+    with claim_store(settings, wait=not once) as (store, lock):
         if once:
             run_once(settings, store)
         else:
             from daemon.service import serve
 
-            serve(settings, store, lock)
+            serve(settings, store, lock, reread=lambda: load_config(config))
 
 
 def run_once(config: "Config", store: "Store") -> None:

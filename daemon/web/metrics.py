@@ -9,6 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from alerts.levels import Level
 from daemon.config.schema import Config
 from daemon.overview import InstrumentView, Overview
+from daemon.store.jobs import Job
 
 _HELP = {
     "instrument_info": "An instrument and its settings.",
@@ -31,14 +32,14 @@ _HELP = {
     "model_checked_timestamp_seconds": "When training last looked at a model in force.",
     "model_failing": "1 if the last try at fitting a model failed.",
     "incidents_open": "Open incidents.",
-    "job_last_success_timestamp_seconds": "When a job last succeeded.",
+    "job_last_success_timestamp_seconds": "When a job last succeeded; 0 if it never has.",
     "job_failures": "Failures of a job in a row.",
     "poll_interval_seconds": "The configured time between polls.",
     "retrain_interval_seconds": "The configured time between retrainings.",
     "outbox_depth": "Notices that wait to be sent.",
     "outbox_oldest_timestamp_seconds": "When the oldest waiting notice was queued.",
 }
-_SITE_JOBS = ("poll", "sweep", "assess", "train", "digest", "report")
+_SITE_JOBS = ("poll", "sweep", "assess", "train", "digest", "report", "reload")
 
 Sample = tuple[str, dict[str, str], float | None]
 
@@ -69,10 +70,12 @@ class SiteCollector:
             {view.name for view in overview.instruments},
             {"", *(s.name for s in config.sources)},
         )
-        for job in overview.jobs:
+        # A job that has never finished must show as late, and no rule can see a series that is absent.
+        expected = [Job("assess"), *(Job("poll", source.name) for source in config.sources)]
+        for job in {(job.kind, job.name): job for job in (*expected, *overview.jobs)}.values():
             if job.kind in _SITE_JOBS and job.name in sources:
                 labels = {"task": job.kind, "source": job.name}  # Prometheus keeps `job` for itself
-                yield "job_last_success_timestamp_seconds", labels, job.succeeded_at
+                yield "job_last_success_timestamp_seconds", labels, job.succeeded_at or 0
                 yield "job_failures", labels, job.failures
             elif job.kind in ("reference", "forecaster") and job.name in watched:
                 labels = {"instrument": job.name, "role": job.kind}
@@ -94,7 +97,8 @@ class SiteCollector:
         own, settings, status = {"instrument": view.name}, view.settings, view.status
         about = {"structure": settings.structure, "unit": settings.unit, "group": settings.group or ""}
         yield "instrument_info", own | about | {"site": self._config.site.name}, 1
-        yield "level", own, view.level
+        unwatched = self._overview.stalled and view.level == Level.NORMAL
+        yield "level", own, Level.UNKNOWN if unwatched else view.level
         yield "last_reading_timestamp_seconds", own, status.time
         yield "overdue", own, status.is_overdue(self._now)
         for level, bounds in settings.limits.items():
