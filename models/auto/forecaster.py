@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from models.auto.bands import upper_quantile
 from models.auto.basis import Basis
 from models.auto.dam import Dam, fit_dam
 from models.auto.inputs import Inputs, choose_inputs
@@ -16,12 +15,14 @@ from models.auto.outlook import Outlook, fit_outlook
 from models.auto.problem import Problem
 from models.auto.recent import WINDOW, Rows
 from models.auto.slope import Slope, fit_slope
+from models.auto.surprise import Surprise, measure_gain, measure_surprise
 from models.interface import Band, Summary
-from models.record import Floats, Record
+from models.record import Floats, Record, Series
 from models.storage import storable
 
 _BATCH = 500
 _HELD_OUT = 0.2
+_PAST_ORIGINS = 400
 
 
 @storable("auto.forecaster")
@@ -31,8 +32,7 @@ class AutoForecaster:
     inputs: Inputs
     structure: Dam | Slope
     outlook: Outlook | None = None
-    surprises: Floats | None = None
-    """What not knowing each load adds to half the band, for each rung of the outlook."""
+    surprise: Surprise | None = None
 
     @property
     def memory(self) -> int:
@@ -44,15 +44,10 @@ class AutoForecaster:
 
     def ahead(self, record: Record, origins: Floats, times: Floats) -> Band:
         newest = record.readings.times.searchsorted(origins, "right") - 1
-        if self.outlook is None or self.surprises is None:
+        if self.outlook is None or self.surprise is None:
             return self.given(record, newest, times, self.inputs.at(record.loads, origins))
         values, unknown = self.outlook.expect(record.loads, origins, times)
-        leads = self.outlook.ladder.leads
-        added = np.zeros(len(times))
-        for span, surprise in zip(unknown.T, self.surprises, strict=True):
-            growth = np.minimum(span / leads[0], 1) * np.maximum(span / leads[-1], 1)
-            added += np.interp(span, leads, surprise) ** 2 * growth
-        return self.given(record, newest, times, values, np.sqrt(added))
+        return self.given(record, newest, times, values, self.surprise.half_width(values, unknown))
 
     def measures(self, record: Record) -> dict[str, float]:
         return {}
@@ -114,31 +109,16 @@ def _with_outlook(model: AutoForecaster, record: Record, horizon: float) -> Auto
     longest = min(max(horizon, readings.pace), (readings.times[-1] - readings.times[0]) / 2)
     shortest = max(min(getattr(loads, name).pace for name in inputs.constants), longest / 81)
     ladder = Ladder.between(min(shortest, longest / 1.5), longest)
-    outlook, optimism = fit_outlook(Basis.for_readings(inputs, readings), loads, readings.times[-1], ladder)
-    surprises = np.array(
-        [_surprises(model, outlook, record, *rung) for rung in zip(ladder.leads, optimism, strict=True)]
-    ).T
-    return replace(model, outlook=outlook, surprises=np.maximum.accumulate(surprises, axis=1))
+    origins = readings.times[np.unique(np.linspace(0, len(readings) - 1, _PAST_ORIGINS).astype(np.intp))]
 
-
-def _surprises(
-    model: AutoForecaster, outlook: Outlook, record: Record, lead: float, optimism: Floats
-) -> list[float]:
-    readings, loads = record.readings, record.loads
-    last = readings.times.searchsorted(readings.times[-1] - lead, "right") - 1
-    newest = np.unique(np.linspace(0, last, _BATCH).astype(np.intp))
-    origins = readings.times[newest]
-    times = origins + lead
-    actual, usual = model.inputs.at(loads, times), outlook.usual(loads, origins, times)
-
-    def predict(values: Floats) -> Floats:
+    def effect(origins: Floats, times: Floats, values: Floats) -> Floats:
         if isinstance(model.structure, Dam):
             return model.structure.guesser.response.to_loads(values, times)[0]
-        return model.given(record, newest, times, values).predicted
+        return model.given(record, readings.times.searchsorted(origins), times, values).predicted
 
-    informed, found = predict(actual), []
-    for own in model.inputs.columns.values():
-        guessed = actual.copy()
-        guessed[:, own] += ((usual - actual) * optimism)[:, own]
-        found.append(upper_quantile(np.abs(predict(guessed) - informed)))
-    return found
+    dam = isinstance(model.structure, Dam)
+    gain = measure_gain(effect, inputs, loads, origins) if dam else Series(np.zeros(1), np.ones(1))
+    outlook, optimism = fit_outlook(Basis.for_readings(inputs, readings), loads, origins[-1], ladder, gain)
+    return replace(
+        model, outlook=outlook, surprise=measure_surprise(effect, outlook, optimism, gain, loads, origins)
+    )

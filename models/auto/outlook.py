@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from models.auto.basis import Basis
 from models.auto.ladder import Ladder
-from models.durations import DAY
-from models.record import Floats, Loads, Series
+from models.durations import DAY, YEAR
+from models.record import LOAD_NAMES, Floats, Loads, Series
 from models.storage import storable
 
 _ORIGINS = 1000
-_PENALTIES = 10.0 ** np.arange(-4, 2)
+_PENALTIES = np.array([0.001, 0.005, 0.03, 0.3])
+_HABITS = 6 * YEAR
 _FADE = {"level": np.inf, "temperature": 5 * DAY, "rainfall": 5 * DAY}
 """How long a departure from the usual lasts once the plan has ended."""
 
@@ -32,7 +33,10 @@ class Outlook:
         leads = np.maximum(times - origins, 0)
         changes = _predictors(self.basis, now, times) @ self.weights
         shares = self.ladder.shares(leads) * np.minimum(leads / self.ladder.leads[0], 1)[:, None]
-        return np.asarray(now + np.einsum("nl,lni->ni", shares, changes))
+        # A reservoir that fills fast stops at its spillway: no record is foretold that has not begun.
+        inputs = self.basis.inputs
+        values = np.minimum(now + np.einsum("nl,lni->ni", shares, changes), np.maximum(now, inputs.highest))
+        return np.asarray(np.maximum(values, np.minimum(now, inputs.lowest)))
 
     def expect(self, loads: Loads, origins: Floats, times: Floats) -> tuple[Floats, Floats]:
         """The inputs at `times`, and for each load the span before that time for which it is unknown."""
@@ -53,10 +57,14 @@ class Outlook:
         return values, unknown
 
 
-def fit_outlook(basis: Basis, loads: Loads, end: float, ladder: Ladder) -> tuple[Outlook, Floats]:
+def fit_outlook(
+    basis: Basis, loads: Loads, end: float, ladder: Ladder, gain: Series
+) -> tuple[Outlook, Floats]:
     """Learn from all the loads up to `end`, which often begin years before the readings.
 
-    Also how much larger its errors are on unseen rows than on these: shape (leads, inputs).
+    Rows count for more where the instrument's `gain`, a function of the first input, is high, and when
+    they are recent, because the way a reservoir is run changes. Also returned is how much larger the errors
+    are on unseen rows than on these: shape (leads, inputs).
     """
     inputs = basis.inputs
     begin = max(getattr(loads, name).times[1] for name in inputs.constants)
@@ -64,37 +72,44 @@ def fit_outlook(basis: Basis, loads: Loads, end: float, ladder: Ladder) -> tuple
     for lead in ladder.leads:
         origins = np.linspace(begin, max(end - lead, begin), _ORIGINS)
         now, then = inputs.at(loads, origins), inputs.at(loads, np.minimum(origins + lead, end))
-        rungs.append(_ridge(_predictors(basis, now, origins + lead), then - now))
+        predictors, changes = _predictors(basis, now, origins + lead), then - now
+        trust = np.interp((now + then)[:, 0] / 2, gain.times, gain.values) ** 2 * np.exp(
+            (origins - end) / _HABITS
+        )
+        misses = predictors @ _ridge(predictors, changes[:, :1], trust)[0][:, 0] - changes[:, 0]
+        rungs.append(_ridge(predictors, changes, trust / np.hypot(misses, np.median(np.abs(misses)) + 1e-9)))
     weights, optimism = zip(*rungs, strict=True)
     return Outlook(basis, ladder, np.array(weights, dtype=np.float32)), np.array(optimism)
 
 
 def _predictors(basis: Basis, now: Floats, times: Floats) -> Floats:
-    cycles = basis.cycles(times)
+    cycles = basis.cycles(times) / 2
     blocks = [np.ones((len(times), 1)), now, cycles]
     if "level" in basis.inputs.columns:
         # How a reservoir moves depends on how full it is for the time of year, and on which way it is going.
         lags = now[:, basis.inputs.columns["level"]]
         level, full = lags[:, :1], np.maximum(lags[:, :1], 0)
         going = 3 * (level - lags[:, 1:4])
+        rising = np.maximum(going, 0)
         states = np.concatenate([level, full, lags[:, -1:], going[:, -1:]], axis=1)
-        blocks += [full, going, level * going, (cycles[:, None] * states[:, :, None]).reshape(len(now), -1)]
+        seasonal = (cycles[:, None] * states[:, :, None]).reshape(len(now), -1)
+        blocks += [full, 3 * going, level * going, rising, full * rising, seasonal]
     return np.concatenate(blocks, axis=1)
 
 
-def _ridge(predictors: Floats, targets: Floats) -> tuple[Floats, Floats]:
+def _ridge(predictors: Floats, targets: Floats, trust: Floats) -> tuple[Floats, Floats]:
     """Each target gets the penalty that best foretold each fifth of the rows from the others."""
-    identity = np.eye(predictors.shape[1]) * len(predictors)
+    root = np.sqrt(trust / trust.sum())[:, None]
+    predictors, targets = predictors * root, targets * root
     gram, moments = predictors.T @ predictors, predictors.T @ targets
-    penalties = _PENALTIES[:, None, None] * identity
+    penalties = _PENALTIES[:, None, None] * np.eye(len(gram))
     misses = np.zeros((len(_PENALTIES), targets.shape[1]))
     for x, y in zip(np.array_split(predictors, 5), np.array_split(targets, 5), strict=True):
         misses += ((x @ np.linalg.solve(gram - x.T @ x + penalties, moments - x.T @ y) - y) ** 2).sum(axis=1)
-    weights = np.linalg.solve(gram + penalties, moments)[
-        misses.argmin(axis=0), :, np.arange(targets.shape[1])
-    ].T
+    each = np.linalg.solve(gram + penalties, moments)
+    weights = each[misses.argmin(axis=0), :, np.arange(targets.shape[1])].T
     fitted = ((predictors @ weights - targets) ** 2).sum(axis=0)
-    return weights, np.sqrt((misses.min(axis=0) + 1e-9) / (fitted + 1e-9))
+    return weights, np.sqrt((misses.min(axis=0) + 1e-12) / (fitted + 1e-12))
 
 
 def _with_plan(loads: Loads, name: str, origin: float, *, keep: bool) -> Loads:
@@ -117,6 +132,6 @@ def _with_plan(loads: Loads, name: str, origin: float, *, keep: bool) -> Loads:
             future = Series(times, np.interp(times, *known))
         whole = Series(np.append(measured.times, future.times), np.append(measured.values, future.values))
         spliced = {**loads.present(), name: whole}
-        return Loads(*(spliced.get(load, Series()) for load in ("level", "temperature", "rainfall")))
+        return Loads(*(spliced.get(load, Series()) for load in LOAD_NAMES))
 
     return loads.shared(("with plan", name, len(measured)), splice) if keep else splice()

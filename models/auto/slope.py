@@ -33,6 +33,8 @@ class SlopeScales:
     pace: float
     creep: float
     """The mean speed, in units a pace."""
+    least_creep: float
+    """What it has kept up over three in four of its windows."""
     yearly: bool
     reach: float
     """The longest lead over which a speed is carried."""
@@ -81,10 +83,8 @@ class SlopeScales:
         unclear = moved * (1 - clear)
         linear = [6 * unclear[:, None], rebound[:, None], recent.pulls[which], 0.4 * others]
         blocks = (np.concatenate(block, axis=1) for block in (change, drive, linear))
-        # Across a long gap, only as much of the usual creep as was seen before it.
-        seen_creep = speeds[:, -1] ** 3 / (speeds[:, -1] ** 2 + (noise[which] / 8) ** 2)
-        lasting = np.minimum(np.maximum(seen_creep, min(self.creep, 0)), max(self.creep, 0))
-        sure = rebound + 0.3 * unclear + lasting * (leads / self.pace - run)
+        # Across a long gap a slope may stop: count only on the creep that it nearly always keeps up.
+        sure = rebound + 0.3 * unclear + self.least_creep * (leads / self.pace - run)
         terms = Terms(sure, 0.9 * moved * clear, self.creep * run, *blocks)
         return terms, leads, speed, recent.roughness[which]
 
@@ -134,12 +134,14 @@ def fit_slope(record: Record, inputs: Inputs, ladder: Ladder) -> Slope:
     span = readings.times[-1] - readings.times[0]
     steps = Recent.of(*_last_steps(record, unit))
     creep = float(steps.rates[:, -1].mean()) * readings.pace
+    low, high = np.quantile(steps.speeds[:, -1], [0.25, 0.75]) * readings.pace
+    least = float(np.clip(0, low, high))
     moves = np.ones(3)
     if level := inputs.columns.get("level"):
         lags = inputs.at(record.loads, readings.times[-_EXAMPLES:])[:, level]
         moves = 2 * np.array([np.diff(lags[:, 0]).std()] * 2 + [(lags[:, 0] - lags[:, -1]).std()]) + 1e-9
     scales = SlopeScales(
-        inputs, unit, readings.pace, creep, bool(span >= 2 * YEAR), 2 * ladder.leads[-1], moves
+        inputs, unit, readings.pace, creep, least, bool(span >= 2 * YEAR), 2 * ladder.leads[-1], moves
     )
     rungs = [_fit_rung(scales, record, lead, floor / unit) for lead in ladder.leads]
     with_speed, loads_alone, shares, widths = (np.array(each) for each in zip(*rungs, strict=True))
