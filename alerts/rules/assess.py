@@ -43,10 +43,9 @@ class Assessment:
 
     @cached_property
     def levels(self) -> Levels:
-        levels: Levels = self.assessable.astype(np.int8) - 1
-        for verdict in self.verdicts:
-            np.maximum(levels, verdict.levels, out=levels, where=verdict.levels > Level.NORMAL)
-        return levels
+        quiet = self.assessable.astype(np.int8) - 1
+        worst = np.maximum.reduce([quiet, *(verdict.levels for verdict in self.verdicts)])
+        return np.where(worst > 0, worst, quiet)
 
     def findings(self, index: int) -> list[Finding]:
         """What is above normal at a reading, worst first."""
@@ -105,7 +104,7 @@ def assess(
     """Forecasts are made from each reading asked about, or only from index `forecast_from` on."""
     readings = evidence.record.readings
     verdicts = [judge_values(readings, settings)] if settings.limits else []
-    verdicts += [judge_rates(readings, settings)] if settings.rate_limits else []
+    verdicts += [judge_rates(readings, settings, evidence.first)] if settings.rate_limits else []
     # Without a baseline the limits are all there is to check. With one, it has to have its say.
     assessable = np.full(len(readings), baseline is None and bool(verdicts))
     judgement = Judgement()

@@ -7,7 +7,7 @@ import numpy as np
 from alerts.findings import Finding, amount
 from alerts.levels import Level
 from alerts.rules.settings import RuleSettings
-from alerts.rules.spikes import ends_spike
+from alerts.rules.spikes import WINDOW, ends_spike
 from alerts.rules.verdict import Levels, Verdict
 from models.durations import say_duration
 from models.interface import Band, Forecaster
@@ -27,7 +27,8 @@ def outlook(forecaster: Forecaster, record: Record, leads: Floats, first: int) -
 
     A spike is left out of the forecasts made after the next reading has contradicted it.
     """
-    readings = record.readings
+    unused = max(first - forecaster.memory - 2 * WINDOW, 0)
+    readings, first = record.readings[unused:], first - unused
     after_spikes = np.flatnonzero(ends_spike(readings.values))
     bands = []
     for start, stop in pairwise([first, *after_spikes[after_spikes > first], len(readings)]):

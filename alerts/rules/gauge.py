@@ -6,7 +6,7 @@ import numpy as np
 
 from alerts.findings import Finding, amount
 from alerts.levels import Level
-from alerts.rules.spikes import WINDOW, ends_spike
+from alerts.rules.spikes import WINDOW, came_back, ends_spike
 from models.durations import DAY, MINUTE
 from models.record import Floats, Series
 
@@ -56,7 +56,9 @@ def stuck(readings: Series, unit: str) -> Finding | None:
 def spike(readings: Series, unit: str) -> Finding | None:
     """The reading before the newest, if the newest shows it to have been a spike."""
     values = readings.values[-WINDOW - 4 :]
-    if len(values) < WINDOW or not ends_spike(values)[-1] or np.ptp(values[:-2]) == 0:
+    if len(values) < WINDOW or not came_back(values[-3:])[-1]:
+        return None
+    if not ends_spike(values)[-1] or np.ptp(values[:-2]) == 0:
         return None
     text = f"One reading of {amount(values[-2], unit)} was contradicted by the next."
     return Finding(

@@ -44,17 +44,19 @@ def judge_values(readings: Series, settings: RuleSettings) -> Verdict:
     return Verdict("limit", levels, explain)
 
 
-def judge_rates(readings: Series, settings: RuleSettings) -> Verdict:
+def judge_rates(readings: Series, settings: RuleSettings, first: int = 0) -> Verdict:
     """A jump keeps its level for one more reading unless that reading undoes it, so that it is confirmed."""
-    rates = rates_a_day(readings, settings.rate_window)
-    stays = np.flatnonzero(~came_back(readings.values)[1:] & (np.abs(rates[:-1]) > np.abs(rates[1:]))) + 1
-    rates[stays] = rates[stays - 1]
-    levels = np.zeros(len(rates), dtype=np.int8)
+    window = settings.rate_window
+    skipped = max(int(readings.times.searchsorted(readings.times[max(first - 1, 0)] - window)) - 3, 0)
+    rates = rates_a_day(readings[skipped:], window)
+    stays = ~came_back(readings.values[skipped:])[1:] & (np.abs(rates[:-1]) > np.abs(rates[1:]))
+    rates[1:] = np.where(stays, rates[:-1], rates[1:])
+    levels = np.zeros(len(readings), dtype=np.int8)
     for name, limit in settings.rate_limits.items():
-        levels[np.abs(rates) > limit] = Level.named(name)
+        levels[skipped:][np.abs(rates) > limit] = Level.named(name)
 
     def explain(index: int) -> Finding:
-        level, rate = Level(levels[index]), float(rates[index])
+        level, rate = Level(levels[index]), float(rates[index - skipped])
         limit = next(limit for name, limit in settings.rate_limits.items() if name == str(level))
         text = (
             f"It moved at {amount(rate, settings.unit)} a day, "

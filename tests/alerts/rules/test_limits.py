@@ -34,6 +34,13 @@ def test_later_readings_change_no_earlier_level(judge, readings, cut):
     assert judge(readings[:cut], SETTINGS).levels.tolist() == judge(readings, SETTINGS).levels[:cut].tolist()
 
 
+@given(readings=RECORDS, first=st.integers(0, 59))
+def test_asking_only_about_the_newest_readings_gives_them_the_same_rate_levels(readings, first):
+    first = min(first, len(readings) - 1)
+    whole, newest = judge_rates(readings, SETTINGS), judge_rates(readings, SETTINGS, first)
+    assert newest.levels[first:].tolist() == whole.levels[first:].tolist()
+
+
 def test_a_reading_exactly_at_a_limit_is_within_it():
     assert judge_values(series([10, -10, 10.001]), SETTINGS).levels.tolist() == [0, 0, Level.YELLOW]
 

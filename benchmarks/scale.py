@@ -1,0 +1,218 @@
+"""How the daemon's costs grow with the site. Every figure is a ratio of two timings in the same run.
+
+    python benchmarks/scale.py                      30, 300 and 3,000 instruments, on SQLite
+    .ci/servers python benchmarks/scale.py          and on PostgreSQL
+    python benchmarks/scale.py --most 300           a shorter run
+
+Each site is measured in a process of its own. Times are by the wall clock, so leave the machine alone.
+"""
+
+import argparse
+import multiprocessing
+import os
+import resource
+import sqlite3
+import statistics
+import tempfile
+import threading
+import time
+import uuid
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+from fleet import DAILY, HOURLY, Fleet
+from sqlalchemy import create_engine, make_url
+
+from daemon.monitor import Monitor
+from daemon.store.database import Store, open_store
+
+POLLS = 5
+
+
+def seconds(work, *arguments):
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
+
+
+@contextmanager
+def empty_database(engine, folder):
+    if engine == "SQLite":
+        yield f"sqlite:///{folder}/{uuid.uuid4().hex}.db"
+        return
+    server = make_url(os.environ["CRESTWATCH_TEST_POSTGRESQL"]).set(drivername="postgresql+psycopg")
+    name = f"scale_{uuid.uuid4().hex}"
+    with create_engine(server, isolation_level="AUTOCOMMIT").connect() as admin:
+        admin.exec_driver_sql(f"CREATE DATABASE {name}")
+        try:
+            yield server.set(database=name).render_as_string(hide_password=False)
+        finally:
+            admin.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def bare_copy(source, store, since=""):
+    """The peer: the driver's fastest way from the source's rows to a keyed table, and a commit."""
+    with closing(sqlite3.connect(source)) as database, store.write() as connection:
+        rows = database.execute(
+            "SELECT ts, point, value FROM readings" + (" WHERE ts >= ?" if since else ""),
+            [since] if since else [],
+        )
+        target = connection.connection.cursor()
+        target.execute(
+            "CREATE TABLE IF NOT EXISTS copied (ts TEXT, point TEXT, value FLOAT8, PRIMARY KEY (ts, point))"
+        )
+        if store.path:
+            target.executemany("INSERT INTO copied VALUES (?, ?, ?)", rows)
+        else:
+            with target.copy("COPY copied FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+
+
+@contextmanager
+def running(engine, count, years, pace, **sections):
+    with tempfile.TemporaryDirectory() as folder, empty_database(engine, folder) as url:
+        fleet = Fleet(Path(folder), count, years, pace, url, **sections)
+        with (
+            open_store(fleet.config, create=True) as store,
+            closing(Monitor(fleet.config, store, lambda: fleet.now)) as monitor,
+        ):
+            yield fleet, monitor
+
+
+def poll(monitor):
+    monitor.poll(monitor.pollers[0])
+    monitor.assess()
+
+
+def megabytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
+
+
+def measure_site(engine, count, years, pace, polls=POLLS):
+    with (
+        running(engine, count, years, pace) as (fleet, monitor),
+        empty_database(engine, fleet.path.parent) as url,
+        closing(Store(url)) as bare,
+    ):
+        found = {
+            "bare load": seconds(bare_copy, fleet.path, bare),
+            "load": seconds(monitor.poll, monitor.pollers[0]),
+        }
+        fleet.install_models(monitor.store)
+        found["first look"] = seconds(monitor.assess)
+        timings, memory = [], []
+        for _ in range(polls):
+            newest = fleet.step()
+            timings.append((seconds(poll, monitor), seconds(bare_copy, fleet.path, bare, newest)))
+            memory.append(megabytes())
+        found["poll"], found["bare poll"] = map(statistics.median, zip(*timings, strict=True))
+        return found | {"memory": memory, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
+
+
+def measure_training(workers):
+    with running("SQLite", 40, 10, DAILY, training={"workers": workers}) as (_, monitor):
+        poll(monitor)
+        return seconds(monitor._trainer.train)
+
+
+def measure_latency():
+    """From the start of a poll to the webhook's arrival: idle, and while every model is being fitted."""
+    arrived = threading.Event()
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            self.send_response(204)
+            self.end_headers()
+            arrived.set()
+
+        def log_message(self, *_):
+            pass
+
+    server = HTTPServer(("127.0.0.1", 0), Receiver)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    hook, sections = (
+        f"http://127.0.0.1:{server.server_port}/",
+        {"notices": {"remind": {}}, "schedule": {"retune": "1d"}},
+    )
+    with running("SQLite", 300, 10, DAILY, hook=hook, **sections) as (fleet, monitor):
+        monitor.poll(monitor.pollers[0])
+        fleet.install_models(monitor.store)
+        for _ in range(14):  # enough new readings for every forecaster to be due
+            fleet.step()
+        poll(monitor)
+
+        def breach_to_webhook(name):
+            fleet.step(breach=name)
+            arrived.clear()
+            taken = seconds(lambda: (poll(monitor), arrived.wait(60)))
+            fleet.step()
+            poll(monitor)
+            monitor.courier.wait()
+            return taken
+
+        idle = statistics.median(breach_to_webhook(name) for name in fleet.names[1:6])
+        training = threading.Thread(target=monitor.train)
+        training.start()
+        time.sleep(3)
+        busy = statistics.median(breach_to_webhook(name) for name in fleet.names[11:16])
+        if not training.is_alive():
+            raise RuntimeError("training ended before the measurement did")
+        monitor.stopping.set()
+        training.join()
+    return idle, busy
+
+
+def apart(measure, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure, *arguments).result()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--most", type=int, default=3000, help="leave out larger sites")
+    most = parser.parse_args().most
+    engines = ["SQLite", *(["PostgreSQL"] if "CRESTWATCH_TEST_POSTGRESQL" in os.environ else [])]
+    sites = [
+        (30, 10, DAILY),
+        (300, 10, DAILY),
+        (1000, 10, DAILY),
+        (3000, 10, DAILY),
+        (30, 100, DAILY),
+        (30, 10, HOURLY),
+    ]
+    print(
+        "| store | instruments | history | first load | ÷ bare | first look | poll | ÷ bare | memory (peak) |"
+    )
+    print("|---|---|---|---|---|---|---|---|---|")
+    for engine in engines:
+        for count, years, pace in (site for site in sites if site[0] <= most):
+            site = apart(measure_site, engine, count, years, pace)
+            print(
+                f"| {engine} | {count:,} | {years} y {'daily' if pace == DAILY else 'hourly'} "
+                f"| {site['load']:.1f} s | {site['load'] / site['bare load']:.1f} | {site['first look']:.1f} s "
+                f"| {site['poll']:.3f} s | {site['poll'] / site['bare poll']:.0f} "
+                f"| {site['memory'][-1]:.0f} ({site['peak']:.0f}) MB |",
+                flush=True,
+            )
+    memory = apart(measure_site, "SQLite", 100, 10, DAILY, 300)["memory"]
+    print(
+        f"\nMemory at 100 instruments after 10, 150 and 300 polls: {memory[9]:.0f}, {memory[149]:.0f}, {memory[-1]:.0f} MB"
+    )
+    idle, busy = apart(measure_latency)
+    print(
+        f"Breach to webhook at 300 instruments: {idle:.2f} s idle, {busy / idle:.2f} times that in training"
+    )
+    one, two = apart(measure_training, 1), apart(measure_training, 2)
+    print(
+        f"Fitting both models of 40 instruments: {one:.1f} s on one worker, {one / two:.2f} times as fast on two"
+    )
+
+
+if __name__ == "__main__":
+    main()
