@@ -85,6 +85,7 @@ class Assessor:
             )
             conditions = list(survey.conditions())
             onsets = {name: incident.since for name, incident in incidents.items()}
+            asked_at = {n: survey.asked_at(n) for n in (incidents.keys() | outcomes.keys()) & watched.keys()}
             suspects = suspect_loads(snapshot, roster, watched, onsets, self._config.site.timezone)
 
         series = snapshot.series
@@ -98,7 +99,8 @@ class Assessor:
             observations = {
                 name: outcome.observations for name, outcome in outcomes.items() if outcome.observations
             }
-            Ledger(connection, self._config, roster, watched, now).settle(observations, conditions, suspects)
+            ledger = Ledger(connection, self._config, roster, watched, asked_at, now)
+            ledger.settle(observations, conditions, suspects)
             mark_assessed(connection, (series[name] for name in done))
             put_job(connection, Job("assess").succeeded(now))
         self._statuses |= fresh

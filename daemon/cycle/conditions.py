@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from alerts.findings import Finding
@@ -54,6 +55,15 @@ class Survey:
                 finding = Finding("unmatched", Level.YELLOW, f"The config's {message}.")
                 yield Condition(message.partition(":")[0], finding, self.now, shared_cause="config")
 
+    def asked_at(self, name: str) -> float:
+        """When a series' source was last polled. Silence since then may be ours, as after a restart."""
+        return min(self._polled_at.get(self.snapshot.series[name].source) or self.now, self.now)
+
+    @cached_property
+    def _polled_at(self) -> dict[str, float | None]:
+        sources = {source.name for source in self.config.sources}
+        return {j.name: j.tried_at for j in all_jobs(self.snapshot.connection, "poll") if j.name in sources}
+
     def _has_heard_from_all(self, sources: set[str]) -> bool:
         if not self.roster.unmatched or not self.snapshot.series:
             return False
@@ -75,7 +85,7 @@ class Survey:
         }
         newly: dict[str, list[float]] = {}
         for name, status in quiet.items():
-            if name not in open_for and status.is_overdue(self.now):
+            if name not in open_for and status.is_overdue(self.asked_at(name)):
                 newly.setdefault(self.snapshot.series[name].source, []).append(status.row_time or 0.0)
         for name, status in quiet.items():
             source, since, pace = (
@@ -85,7 +95,7 @@ class Survey:
             )
             with_others = any(abs(since - other) <= pace for other in newly.get(source, [])[:50])
             still = name in open_for and self._silent_since_told(name, since)
-            if status.is_overdue(self.now) or with_others or still:
+            if status.is_overdue(self.asked_at(name)) or with_others or still:
                 instrument = self.roster.instruments.get(name)
                 text = (
                     f"No reading since {say_time(since, self.config.site.timezone)}"
@@ -168,7 +178,8 @@ class Survey:
     def _bad_rows(self) -> Iterator[Condition]:
         by_source: dict[str, list[Any]] = {}
         for reject in rejects_since(self.snapshot.connection, self.now - DAY):
-            if any(source.name == reject.source for source in self.config.sources):
+            # One that was seen while the clock was far ahead would stand until that day came.
+            if reject.seen_at < self.now + DAY and any(s.name == reject.source for s in self.config.sources):
                 by_source.setdefault(reject.source, []).append(reject)
         for source, found in by_source.items():
             example = f"{found[0].place}: {found[0].reason}"

@@ -16,6 +16,7 @@ from daemon.config.roster import Roster
 from daemon.config.schema import Config
 from daemon.cycle.notices import record
 from daemon.store.incidents import live_incidents, put_incident
+from daemon.store.jobs import get_job
 from daemon.store.outbox import channels_told
 from daemon.store.statuses import Status
 from daemon.times import say_time
@@ -29,6 +30,8 @@ class Ledger:
     config: Config
     roster: Roster
     statuses: Mapping[str, Status]
+    asked_at: Mapping[str, float]
+    """When each instrument's source was last polled."""
     now: float
 
     def settle(
@@ -40,7 +43,7 @@ class Ledger:
         """`suspect_loads` gives, for each instrument that it may have misled, a load that jumped."""
         live = live_incidents(self.connection)
         by_name = {incident.subject: incident for incident in live if incident.topic == "readings"}
-        changes = self._follow_readings(by_name, observations)
+        changes = self._follow_readings(by_name, self._without_retellings(observations))
         groups = self._follow_groups(live, by_name, suspect_loads)
         for change in changes:
             if change.type in _RISES:
@@ -57,6 +60,20 @@ class Ledger:
             self._record(change)
         if live:
             self._chase()
+
+    def _without_retellings(
+        self, observations: Mapping[str, Sequence[Observation]]
+    ) -> Mapping[str, Sequence[Observation]]:
+        """A restore has the source read again, with breaches that people have already heard of."""
+        told = get_job(self.connection, "restore").state if observations else {}
+        known = {(name, time): level for name, own in told.items() for time, level in own}
+        return {
+            name: [
+                replace(seen, news=False) if seen.level <= known.get((name, seen.time), -1) else seen
+                for seen in own
+            ]
+            for name, own in observations.items()
+        }
 
     def _follow_readings(
         self, by_name: dict[str, Incident], observations: Mapping[str, Sequence[Observation]]
@@ -79,7 +96,7 @@ class Ledger:
         return changes
 
     def _mind_gauge(self, incident: Incident, changes: list[Change]) -> tuple[Incident, list[Change]]:
-        how = self._how_gauge_is_lost(self.statuses.get(incident.subject))
+        how = self._how_gauge_is_lost(incident.subject)
         if how is None:
             return replace(incident, gauge_lost=False), changes
         lost = lose_gauge(incident, how, self.now)
@@ -92,13 +109,17 @@ class Ledger:
             ]
         return lost.incident, [*changes, lost]
 
-    def _how_gauge_is_lost(self, status: Status | None) -> str | None:
+    def _how_gauge_is_lost(self, name: str) -> str | None:
+        status = self.statuses.get(name)
         if status is None or status.time is None:
             return None
         for fault in status.faults:
             if fault.rule == "out_of_range" and fault.facts["since"] > status.time:
                 return fault.text
-        if status.allowed_silence and self.now - status.time > status.allowed_silence:
+        if (
+            status.allowed_silence
+            and self.asked_at.get(name, self.now) - status.time > status.allowed_silence
+        ):
             return f"It has given no reading since {say_time(status.time, self.config.site.timezone)}."
         return None
 
