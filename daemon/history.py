@@ -21,6 +21,7 @@ from daemon.store.database import fetch_many
 from daemon.store.models import ids_in_force
 from daemon.store.series import all_declarations, all_series
 from daemon.store.statuses import Status, get_status
+from daemon.training.recipes import Recipes
 from models.durations import YEAR
 from models.interface import Band
 from models.record import LOAD_MEMORY, Floats, Loads, Record, Series
@@ -99,8 +100,11 @@ class Period:
         row = self._series.get(instrument.id)
         status = get_status(self._connection, row.id) if row else None
         reference = self._in_force.get((row.id, "reference")) if row else None
+        recipes = Recipes(instrument)
+        if reference and not recipes.can_apply(reference.recipe, self._declared, reference.learned_to):
+            return self._history(instrument, status, None, "it was fitted before a change to its readings")
         try:
-            baseline = stored_model(self._connection, reference[0]) if reference else None
+            baseline = stored_model(self._connection, reference.id) if reference else None
         except UnreadableModelError as error:
             return self._history(instrument, status, None, str(error))
         try:
@@ -111,11 +115,15 @@ class Period:
             log.exception("The reference of %s failed", instrument.id)
             return self._history(instrument, status, None, repr(error))
 
+    def readings(self, gauge: Gauge, lead_in: int) -> Series:
+        """The period's, after at least `lead_in` earlier ones if there are so many."""
+        return self._readings(gauge, self._start, self._end, lead_in)
+
     def _history(
         self, instrument: Instrument, status: Status | None, baseline: AnyBaseline | None, problem: str = ""
     ) -> History:
         lead_in = memory(baseline, None, instrument, (status and status.pace) or math.nan)
-        readings = self._readings(instrument, self._start, self._end, lead_in)
+        readings = self.readings(instrument, lead_in)
         first = int(readings.times.searchsorted(self._start))
         loads = self._loads_for(instrument.loads, readings.times[0] if first else self._start)
         shown = {name: load.since(self._start).before(self._end) for name, load in loads.present().items()}
@@ -153,7 +161,6 @@ class Period:
         return self._loads[choice][1]
 
     def _readings(self, gauge: Gauge, start: float, end: float, lead_in: int) -> Series:
-        """Those of a period, after at least `lead_in` earlier ones if there are so many."""
         if gauge.id not in self._series:
             return Series()
         number, reach = self._series[gauge.id].id, lead_in + lead_in // 16

@@ -14,10 +14,12 @@ from daemon.cycle.digest import queue_digest_if_due
 from daemon.cycle.ingest import Poller
 from daemon.cycle.outage import Outage
 from daemon.errors import UserError
+from daemon.report.attachments import attachments_for
+from daemon.report.mailing import Reporter
 from daemon.store.database import Store
 from daemon.store.jobs import Job
 from daemon.training.trainer import Pool, Trainer
-from daemon.training.workers import Workers
+from daemon.training.workers import workers_for
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +37,11 @@ class Monitor:
         self.config, self.store, self.clock = config, store, clock
         self.stopping = threading.Event()
         self.pollers = [Poller(source, config, store, clock) for source in config.sources]
-        self.courier = Courier(config, store, clock)
+        self.courier = Courier(config, store, clock, attachments_for(config, store))
+        self.reporter = Reporter(config, store, clock, self.stopping)
         self.outage = Outage(config, self.courier.channels)
         self._assessor = Assessor(config, store, clock, failed_polls_allowed)
-        self._trainer = Trainer(config, store, clock, workers or Workers(config.training))
+        self._trainer = Trainer(config, store, clock, workers or workers_for(config.training))
         self._poll_errors: dict[str, str | None] = {}
 
     def poll(self, poller: Poller) -> Job:
@@ -65,6 +68,7 @@ class Monitor:
     def keep_house(self) -> None:
         queue_digest_if_due(self.store, self.config, self.clock())
         self.courier.refresh_firing_alerts()
+        self.reporter.start_if_due()
 
     def train(self, progress: Callable[[int, int], None] = lambda *_: None) -> None:
         if self._trainer.train(self.stopping.is_set, progress):
@@ -85,6 +89,7 @@ class Monitor:
         self.train(progress)
         self.assess()
         self.keep_house()
+        self.reporter.wait()
         self.courier.wait()
         self.courier.dispatch()
         self.courier.wait()
@@ -106,6 +111,7 @@ class Monitor:
 
     def close(self) -> None:
         self.stopping.set()
+        self.reporter.wait()
         self.courier.stop()
         for poller in self.pollers:
             poller.close()

@@ -10,6 +10,7 @@ from multiprocessing.connection import wait
 from pebble import ProcessPool
 
 from daemon.config.schema import Training
+from daemon.training.cluster import Cluster
 from daemon.training.fits import Fit, Task, fit
 
 
@@ -23,9 +24,7 @@ class Workers:
 
     def submit(self, task: Task) -> "Future[Fit]":
         if self._pool is None:
-            # Forking a process that has threads can leave the child stuck on a lock.
-            context = multiprocessing.get_context("spawn")
-            self._pool = ProcessPool(self.count, initializer=_settle_in, context=context)
+            self._pool = background_processes(self.count)
         future: Future[Fit] = self._pool.schedule(fit, args=[task], timeout=self._timeout)
         return future
 
@@ -34,6 +33,15 @@ class Workers:
         if pool:
             pool.stop()  # type: ignore[no-untyped-call]
             pool.join()
+
+
+def workers_for(settings: Training) -> Workers | Cluster:
+    return Cluster(settings.scheduler, settings.timeout) if settings.scheduler else Workers(settings)
+
+
+def background_processes(count: int) -> ProcessPool:
+    # Forking a process that has threads can leave the child stuck on a lock.
+    return ProcessPool(count, initializer=_settle_in, context=multiprocessing.get_context("spawn"))
 
 
 def _cores() -> int:

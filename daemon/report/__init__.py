@@ -1,0 +1,1 @@
+"""The report on a period: its figures, its page, and its mailing."""
