@@ -13,7 +13,7 @@ from models.auto.ladder import Ladder
 from models.auto.learning import learn
 from models.auto.outlook import Outlook, fit_outlook
 from models.auto.problem import Problem
-from models.auto.recent import WINDOW, Rows
+from models.auto.recent import WINDOW, Rows, spread_rows
 from models.auto.slope import Slope, fit_slope
 from models.auto.surprise import Surprise, measure_gain, measure_surprise
 from models.interface import Band, Summary
@@ -109,7 +109,7 @@ def _with_outlook(model: AutoForecaster, record: Record, horizon: float) -> Auto
     longest = min(max(horizon, readings.pace), (readings.times[-1] - readings.times[0]) / 2)
     shortest = max(min(getattr(loads, name).pace for name in inputs.constants), longest / 81)
     ladder = Ladder.between(min(shortest, longest / 1.5), longest)
-    origins = readings.times[np.unique(np.linspace(0, len(readings) - 1, _PAST_ORIGINS).astype(np.intp))]
+    origins = readings.times[spread_rows(len(readings), _PAST_ORIGINS)]
 
     def effect(origins: Floats, times: Floats, values: Floats) -> Floats:
         if isinstance(model.structure, Dam):

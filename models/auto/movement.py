@@ -1,19 +1,19 @@
 """How far a slope moves over a lead: its speed carried on, plus what the loads drive.
 
-    move = carried * (1 + tanh(change @ a)) + creep * rise(drive @ b) + linear @ c
+    move = sure + carried * (1 + tanh(change @ a)) + creep * rise(drive @ b) + linear @ c
 
 Both links level off, so a storm unlike any seen cannot give a forecast unlike any seen.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from models.record import Floats
 
 _MOST_RISE = 20.0
-_BACKGROUND = 0.07
-"""The share of the mean speed that is first put down to the loads, when the present speed is also used."""
+_DEVIATIONS = (0.12, 0.45, 0.05)
+"""The prior standard deviations of a, b and c."""
 _TAILS = 4.0
 """The degrees of freedom of the errors' Student distribution."""
 
@@ -41,13 +41,6 @@ class Terms:
         by_drive = self.creep[:, None] * rise * (1 - rise / _MOST_RISE) * self.drive
         return np.concatenate([by_change, by_drive, self.linear], axis=1)
 
-    def with_speed(self) -> "Terms":
-        return replace(self, creep=_BACKGROUND * self.creep)
-
-    def loads_alone(self) -> "Terms":
-        nothing = np.zeros(len(self.sure))
-        return Terms(nothing, nothing, self.creep, self.change, self.drive, self.linear)
-
     def _links(self, weights: Floats) -> tuple[Floats, Floats, Floats]:
         first = self.change.shape[1]
         second = first + self.drive.shape[1]
@@ -56,12 +49,15 @@ class Terms:
 
 
 def fit_movement(
-    terms: Terms, moves: Floats, deviations: Floats, sizes: Floats, overlap: float, *, robust: bool
+    terms: Terms, moves: Floats, sizes: Floats, overlap: float, *, robust: bool
 ) -> tuple[Floats, Floats]:
     """The likeliest weights by Gauss-Newton, and each row's error had the fit not seen it.
 
-    `deviations` are the weights' prior ones, and `sizes` the rows' relative noise.
+    `sizes` are the rows' relative noise. Rows whose leads `overlap` count as one between them.
     """
+    deviations = np.repeat(
+        _DEVIATIONS, [block.shape[1] for block in (terms.change, terms.drive, terms.linear)]
+    )
     weights, precision = np.zeros(len(deviations)), deviations**-2.0
     errors = moves - terms.moves(weights[:, None])[:, 0]
     for _ in range(10):

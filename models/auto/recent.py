@@ -32,6 +32,11 @@ def windows(newest: Rows) -> tuple[Rows, Rows]:
     return np.maximum(ends[:, None] + np.arange(1 - WINDOW, 1), 0), which
 
 
+def spread_rows(count: int, most: int) -> Rows:
+    """At most `most` of `count` rows, evenly spread."""
+    return np.unique(np.linspace(0, count - 1, most).astype(np.intp))
+
+
 def examples(readings: Series, lead: float, most: int) -> tuple[Rows, Rows, float]:
     """Pairs of rows about `lead` apart to learn from, and how many of the pairs span any one instant."""
     steps = min(max(round(lead / readings.pace), 1), len(readings) // 3)
