@@ -69,7 +69,8 @@ def _go_live(site: DemoSite, config: Config, store: Store, lock: DaemonLock) -> 
 
     stopped = threading.Event()
     threading.Thread(target=feed, daemon=True).start()
-    print(f"\nThe daemon is now running. Ctrl-C stops it.\n  Open {config.http.link('/')}")
+    link = config.http.link(f"/#name=demo&token={site.token}")
+    print(f"\nThe daemon is now running. Ctrl-C stops it.\n  Open {link}")
     print(f"  Try  crestwatch explain 1 --config {site.config_path}", flush=True)
     try:
         serve(config, store, lock)

@@ -1,5 +1,6 @@
 """A dam and a slope with years of readings, and a few things going wrong in the last months."""
 
+import secrets
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -26,6 +27,7 @@ actions = {{ orange = "Call the dam engineer and inspect today.", red = "Start t
 
 [http]
 listen = "{listen}"
+token = "${{file:token}}"
 
 [schedule]
 poll = "10s"
@@ -79,6 +81,9 @@ class DemoSite:
     def __init__(self, folder: Path, now: float, listen: str, hook: str) -> None:
         self.config_path = folder / "config.toml"
         self.config_path.write_text(_CONFIG.format(listen=listen, hook=hook), encoding="utf-8")
+        self.token = secrets.token_urlsafe(16)
+        (folder / "token").touch(0o600)
+        (folder / "token").write_text(self.token, encoding="utf-8")
         self._database = folder / "site.db"
         frames = [
             pd.DataFrame({"time": s.times, "point": name, "value": s.values})

@@ -1,12 +1,14 @@
 """Serve the routes from a thread of the daemon."""
 
 import socket
+import ssl
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import uvicorn
 
+from daemon.config.http import Http
 from daemon.config.schema import Config
 from daemon.errors import UserError
 from daemon.store.database import Store
@@ -18,6 +20,7 @@ def serving(
     config: Config, store: Store, clock: Callable[[], float], outage: Callable[[], str | None]
 ) -> Iterator[None]:
     host, port = config.http.address
+    check_certificate(config.http)
     try:
         # Bound here, so that a port in use is an error of the command and not of a thread.
         listener = socket.create_server(
@@ -26,9 +29,18 @@ def serving(
     except OSError as error:
         raise UserError(f"http.listen: cannot listen on {config.http.listen}: {error.strerror}") from None
     app = make_app(config, store, clock, outage)
-    server = uvicorn.Server(
-        uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
+    options = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=2,
+        ssl_certfile=config.http.tls_cert,
+        ssl_keyfile=config.http.tls_key,
     )
+    server = uvicorn.Server(options)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     try:
@@ -37,3 +49,17 @@ def serving(
         server.should_exit = True
         thread.join(5)
         listener.close()
+
+
+def check_certificate(http: Http) -> None:
+    if http.tls_cert is None:
+        return
+    try:
+        # Without a password, a locked key would make OpenSSL ask for one and wait.
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(http.tls_cert, http.tls_key, password="")
+    except OSError as error:
+        cause = "they must be a PEM certificate and its own key, with no password"
+        raise UserError(
+            f"http.tls_cert, http.tls_key: cannot use {http.tls_cert} and {http.tls_key}: "
+            f"{cause if isinstance(error, ssl.SSLError) else error.strerror}"
+        ) from None
