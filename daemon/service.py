@@ -89,7 +89,7 @@ class _Service:
         notify(RELOADING=1)
         try:
             config = reread()
-            if config.store != self._config.store:
+            if config.store.url != self._config.store.url:
                 raise UserError("store.url: only a restart can change this")
             timetable = Timetable(config, self._store, self._clock, self._may_watch)
             self._move_pages(config)
@@ -97,6 +97,7 @@ class _Service:
             self._announce(refusal=mask(str(error) if isinstance(error, UserError) else repr(error)))
             return
         self._timetable.stop()
+        timetable.take_over_from(self._timetable)
         self._config, self._timetable = config, timetable
         timetable.start()
         log.info("Reloaded the config")

@@ -49,6 +49,13 @@ class Timetable:
             trigger = _FromNow(seconds=every, timezone=UTC)
             self._scheduler.add_job(self._run, trigger, (name, step), next_run_time=datetime.now(UTC))
 
+    def take_over_from(self, former: "Timetable") -> None:
+        """People who were told that monitoring is down must hear that it is back, and not before it is."""
+        outage = former.monitor.outage
+        self.monitor.outage.told = outage.told
+        if outage.cause:
+            self.monitor.outage.failed("watch", outage.cause, self.monitor.clock())
+
     def start(self) -> None:
         self._scheduler.start()
 

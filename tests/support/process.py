@@ -1,6 +1,7 @@
 """A real `crestwatch` process, with its log captured."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,24 @@ import httpx
 import pytest
 
 from tests.support.receivers import free_port
+
+
+def lacking(what):
+    """Skip the test. CI sets the variable, so that it cannot pass that way."""
+    (pytest.fail if os.environ.get("CRESTWATCH_TEST_REQUIRE_SERVERS") else pytest.skip)(
+        f"{what} is not installed"
+    )
+
+
+def installed(program):
+    return shutil.which(program) or lacking(program)
+
+
+def output_of(program, *words, **options):
+    """Run a tool, which must succeed."""
+    done = subprocess.run([installed(program), *map(str, words)], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def wait_until(condition, timeout=60, explain=str):
