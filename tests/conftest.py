@@ -10,6 +10,7 @@ settings.load_profile("seeded")
 
 pytest_plugins = [
     "tests.support.site",
+    "tests.support.pages",
     "tests.support.databases",
     "tests.support.receivers",
     "tests.support.process",
