@@ -42,8 +42,9 @@ def reconcile(
     silent, changes = [], []
     for incident, members in known:
         joining = [c for c in fresh if members and not incident.lingering and _same_outage(incident, c)]
-        fresh = [condition for condition in fresh if condition not in joining]
         members |= {condition.name: (condition.finding,) for condition in joining}
+        joined = {condition.key for condition in joining}
+        fresh = [condition for condition in fresh if condition.key not in joined]
         outcome = _moved(incident, members, now)
         if isinstance(outcome, Change):
             changes.append(outcome)
@@ -51,10 +52,17 @@ def reconcile(
             silent.append(outcome)
 
     def cause(condition: Condition) -> tuple[str, str, str]:
-        return condition.finding.rule, condition.shared_cause or condition.name, condition.group or ""
+        # A fault across groups is told to them all; a structural warning only to those that it concerns.
+        group = condition.group if condition.category == "structure" else None
+        return _kind(condition.finding.rule), condition.shared_cause or condition.name, group or ""
 
     changes += [_opened(list(together), now) for _, together in groupby(sorted(fresh, key=cause), cause)]
     return silent, changes
+
+
+def _kind(rule: str) -> str:
+    """A logger's instruments and loads fall silent together."""
+    return "overdue" if rule == "missing_load" else rule
 
 
 def _claim(incident: Incident, waiting: dict[tuple[str, str], Condition]) -> dict[str, tuple[Finding, ...]]:
@@ -69,8 +77,8 @@ def _claim(incident: Incident, waiting: dict[tuple[str, str], Condition]) -> dic
 
 def _same_outage(incident: Incident, condition: Condition) -> bool:
     return (
-        incident.rules == [condition.finding.rule]
-        and incident.group == condition.group
+        _kind(incident.rules[0]) == _kind(condition.finding.rule)
+        and incident.group in (None, condition.group)
         and incident.reading.get("shared_cause") == (condition.shared_cause or condition.name)
         and abs(incident.since - condition.since) < condition.together_within
     )
@@ -104,16 +112,17 @@ def _moved(
 def _opened(together: Sequence[Condition], now: float) -> Change:
     first = together[0]
     cause = first.shared_cause or first.name
+    group = first.group if all(condition.group == first.group for condition in together) else None
     incident = Incident(
         category=first.category,
         topic="condition",
-        subject=first.name if len(together) == 1 else first.group or cause,
+        subject=first.name if len(together) == 1 else group or cause,
         level=max(condition.finding.level for condition in together),
         since=min(condition.since for condition in together),
         members={condition.name: (condition.finding,) for condition in together},
         raised_at=now,
         told_at=now,
-        group=first.group,
+        group=group,
         reading={"shared_cause": cause},
     )
     return Change("opened", incident)

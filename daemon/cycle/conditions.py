@@ -102,8 +102,9 @@ class Survey:
                     + (f"; one was expected every {say_duration(pace)}." if pace else ".")
                     + ("" if instrument else " Residuals that need this load cannot be assessed.")
                 )
+                level = Level.BLUE if status.is_only_history else Level.YELLOW
                 # While its source is down, that incident speaks for it.
-                level = Level.UNKNOWN if source in dead_sources else Level.YELLOW
+                level = Level.UNKNOWN if source in dead_sources else level
                 finding = Finding("overdue" if instrument else "missing_load", level, text, {"since": since})
                 group = instrument.group if instrument else None
                 yield Condition(name, finding, since, group=group, shared_cause=source, together_within=pace)

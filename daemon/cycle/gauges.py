@@ -42,6 +42,7 @@ def with_gauge_health(
     pace = recent_pace(past.times)
     return replace(
         status,
+        watched_since=status.watched_since or now,
         faults=tuple(fault for fault in faults if fault),
         time=float(readings.times[-1]) if len(readings) else status.time,
         observed=float(readings.values[-1]) if len(readings) else status.observed,

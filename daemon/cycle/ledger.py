@@ -111,7 +111,7 @@ class Ledger:
 
     def _how_gauge_is_lost(self, name: str) -> str | None:
         status = self.statuses.get(name)
-        if status is None or status.time is None:
+        if status is None or status.time is None or status.is_only_history:
             return None
         for fault in status.faults:
             if fault.rule == "out_of_range" and fault.facts["since"] > status.time:

@@ -10,6 +10,7 @@ from alerts.findings import Finding
 from alerts.levels import Level
 from daemon.store.database import fetch_many, insert_many, upsert
 from daemon.store.schema import breaches, statuses
+from models.durations import YEAR
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Status:
     """Of the settings, declarations and reference that it was assessed with."""
     history_before: float
     """Rows from before the first one we knew of are history, however late they come."""
+    watched_since: float = 0.0
     level: Level = Level.UNKNOWN
     findings: tuple[Finding, ...] = ()
     faults: tuple[Finding, ...] = ()
@@ -46,6 +48,11 @@ class Status:
     forecaster: int | None = None
     unreadable: tuple[int, ...] = ()
     """Stored models that could not be read or applied."""
+
+    @property
+    def is_only_history(self) -> bool:
+        """Whether it had been silent for over a year when we first saw it. That is news to nobody."""
+        return self.row_time is not None and self.watched_since - self.row_time > YEAR
 
     def is_overdue(self, now: float, share: float = 1.0) -> bool:
         if self.row_time is None or self.allowed_silence is None:

@@ -30,6 +30,19 @@ def test_a_dead_logger_is_one_notice_though_its_gauges_fall_overdue_at_different
     assert len(site.last["instruments"]) == 40
 
 
+def test_a_logger_with_loads_and_several_groups_is_still_one_notice(site):
+    more = '[[instruments]]\nid = "P2"\ngroup = "toe"\n[loads]\nlevel = "RWL"'
+    site.configure('group = "crest"', more, channel='groups = ["toe"]')
+    site.history("P1").history("P2").history("RWL").cycle()
+    assert site.wait(4 * DAY) == [("opened", "scada", "yellow")]
+    assert sorted(site.last["instruments"]) == ["P1", "P2", "RWL"]
+
+
+def test_a_gauge_that_died_years_before_the_first_day_is_unknown_but_pages_nobody(site):
+    site.configure().history()
+    assert (site.wait(800 * DAY), str(site.view().level)) == ([], "unknown")
+
+
 def test_a_gauge_long_dead_does_not_hide_the_next_one_to_die(site):
     site.configure().history("P1").history("P2").cycle()
     assert site.read(*NOISE[:10], name="P2") == [("opened", "P1", "yellow")]
