@@ -16,7 +16,7 @@ from daemon.sources.database.source import DatabaseSource
 from daemon.sources.files.folder import FolderSource
 from daemon.sources.files.settings import FolderSettings
 from daemon.sources.interface import Batch, Reject, Source
-from daemon.store.database import Store, StoreError
+from daemon.store.database import Store, StoreError, storable_text
 from daemon.store.jobs import Job, get_job, put_job
 from daemon.store.readings import Tally, put_rows
 from daemon.store.rejects import put_rejects
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 FURTHEST_AHEAD = DAY
 _FURTHEST_PLAN = 5 * YEAR
 _EARLIEST = -70 * YEAR
+_LONGEST_NAME = 500
 _ROWS_A_TRANSACTION = 200_000
 
 
@@ -55,6 +56,17 @@ def set_aside_misdated(batch: Batch, config: Config, now: float) -> Batch:
     return replace(batch, rows=rows[~misdated], rejects=[*batch.rejects, *rejects])
 
 
+def _set_aside_misnamed(batch: Batch) -> Batch:
+    """PostgreSQL would refuse the whole batch for one such name, at every poll."""
+    names = batch.rows["instrument"]
+    unfit = {name for name in set(names.tolist()) if len(name) > _LONGEST_NAME or name != storable_text(name)}
+    if not unfit:
+        return batch
+    reason = f"the instrument's name is not text of at most {_LONGEST_NAME} characters"
+    rejects = [Reject(f"the rows of {name[:40]!r}", name, reason) for name in sorted(unfit)]
+    return replace(batch, rows=batch.rows[~names.isin(unfit)], rejects=[*batch.rejects, *rejects])
+
+
 def store_batch(
     store: Store,
     batch: Batch,
@@ -63,6 +75,7 @@ def store_batch(
     along_with: Callable[[Connection], None] | None = None,
 ) -> Tally:
     """Write a batch in short transactions. `along_with` commits with the last one."""
+    batch = _set_aside_misnamed(batch)
     rows, tally = batch.rows, Tally()
     if len(rows) > _ROWS_A_TRANSACTION:
         # Or a repeated row on the far side of a cut would count as a correction at every import.
@@ -109,12 +122,14 @@ class Poller:
         with self._store.read() as connection:
             cursor = get_job(connection, "poll", self.name).state
         seen: list[np.ndarray] = []
+        # After a sweep, or a poll that broke off, the store may no longer be as the last poll left it.
+        last_poll, self._last_poll = self._last_poll, self._last_poll[:0]
         error = None
         try:
             for batch in self._batches(kind, dict(cursor)):
                 cursor = cursor | batch.cursor
                 if kind == "poll":
-                    batch, hashes = self._without_repeats(batch)
+                    batch, hashes = _without_repeats(batch, last_poll)
                     seen = [*seen[-3:], hashes]
 
                 def move_cursor(connection: Connection, cursor: dict[str, object] = cursor) -> None:
@@ -127,8 +142,8 @@ class Poller:
             raise
         except Exception as failure:  # whatever a driver throws, the other sources and the rules go on
             error = mask(str(failure) if isinstance(failure, UserError) else repr(failure))
-        if kind == "poll":
-            self._last_poll = np.concatenate(seen) if seen and not error else self._last_poll[:0]
+        if seen and not error:
+            self._last_poll = np.concatenate(seen)
         with self._store.write() as connection:
             job = get_job(connection, kind, self.name)
             job = job.failed(error, self._clock()) if error else job.succeeded(self._clock())
@@ -140,8 +155,9 @@ class Poller:
         for batch in read(cursor, self._clock()):
             yield set_aside_misdated(batch, self._config, self._clock())
 
-    def _without_repeats(self, batch: Batch) -> tuple[Batch, np.ndarray]:
-        """Most of an overlap is as it was a poll ago, and need not be compared with the store."""
-        rows = batch.rows.drop_duplicates(["instrument", "time"], keep="last")
-        hashes = pd.util.hash_pandas_object(rows, index=False)
-        return replace(batch, rows=rows[~hashes.isin(self._last_poll)]), hashes.to_numpy()
+
+def _without_repeats(batch: Batch, last_poll: np.ndarray) -> tuple[Batch, np.ndarray]:
+    """Most of an overlap is as it was a poll ago, and need not be compared with the store."""
+    rows = batch.rows.drop_duplicates(["instrument", "time"], keep="last")
+    hashes = pd.util.hash_pandas_object(rows, index=False)
+    return replace(batch, rows=rows[~hashes.isin(last_poll)]), hashes.to_numpy()

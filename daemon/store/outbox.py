@@ -1,5 +1,6 @@
 """Notices on their way out: a row for each channel and recipient, marked only after it is sent."""
 
+import json
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,7 +33,8 @@ def enqueue(connection: Connection, channel: ChannelSettings, notice: Notice, no
         "message_id": new_message_id(),
         "channel": channel.name,
         "incident_id": notice["data"].get("incident"),
-        "notice": notice,
+        # JSON has no infinity, and PostgreSQL would refuse the whole pass for one.
+        "notice": json.loads(json.dumps(notice), parse_constant=lambda _: None),
         "queued_at": now,
         "tries": 0,
         "next_try": now,

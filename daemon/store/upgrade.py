@@ -85,5 +85,9 @@ def _back_up_and_migrate(store: Store, folder: Path) -> None:
             ) from None
         with store.write() as connection:
             copy = keep_copy(store, folder, "before-upgrade", time.time())
-            migrate(connection)
+            try:
+                migrate(connection)
+            except Exception:
+                copy.unlink()  # the store stays as it was, and a copy for each try would fill the disk
+                raise
     log.warning("The store was upgraded. Its former state is kept in %s", copy)
