@@ -10,9 +10,9 @@ settings.load_profile("seeded")
 
 pytest_plugins = [
     "tests.support.site",
-    "tests.support.pages",
     "tests.support.databases",
     "tests.support.receivers",
+    "tests.support.pages",
     "tests.support.process",
     "tests.support.faults",
 ]

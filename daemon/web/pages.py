@@ -1,6 +1,7 @@
 """The pages: the API's documents, drawn by the templates."""
 
 import math
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -10,6 +11,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pydantic_core import to_json
 
+from alerts.levels import Level
 from daemon.config.http import MAKE_A_TOKEN
 from daemon.times import say_time
 from daemon.web.documents.health import health_of
@@ -17,7 +19,7 @@ from daemon.web.documents.incidents import incident_in_full
 from daemon.web.documents.references import comparison_of
 from daemon.web.documents.site import InstrumentBrief, instrument_in_full, site_of
 from daemon.web.served import ONE_AT_A_TIME, Daemon, Served
-from models.durations import say_duration
+from models.durations import DAY, say_duration
 
 router = APIRouter(include_in_schema=False)
 
@@ -104,6 +106,17 @@ def _place_in_band(brief: InstrumentBrief) -> int | None:
     return round(min(max(20 + 20 * (brief.observed - brief.lower) / (brief.upper - brief.lower), 0), 60))
 
 
+def _reminders_folded(timeline: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """A day of reminders would bury what people said."""
+    folded = []
+    for are_reminders, run in groupby(timeline, lambda row: row[1].startswith("Reminder. Nobody")):
+        rows = list(run)
+        if are_reminders and len(rows) > 1:
+            rows = [(rows[-1][0], f"{rows[-1][1]} ({len(rows)} reminders since {rows[0][0]})")]
+        folded += rows
+    return folded
+
+
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -116,6 +129,9 @@ _TEMPLATES.globals["make_a_token"] = MAKE_A_TOKEN
 _TEMPLATES.filters |= {
     "figure": _figure,
     "readings": _readings,
+    "reminders_folded": _reminders_folded,
+    "rank": Level.named,
+    "duration": lambda days: say_duration(days * DAY),
     "place_in_band": _place_in_band,
     "json": lambda value: to_json(value).decode(),
 }

@@ -13,7 +13,7 @@ from tests.support.site import LIMITS, LOADS, QUICK_MODELS, simulated_dam
 TOKEN = "the-token-that-may-act"
 READ_TOKEN = "the-token-that-only-reads"
 TOKENS = f'token = "{TOKEN}"\nread_token = "{READ_TOKEN}"'
-ODD_NAME = "P/../大坝 #1?&%2F\"><img src=x onerror=alert(1)>"
+ODD_NAME = 'P/../大坝 #1?&%2F"><img src=x onerror=alert(1)>'
 _QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
@@ -86,7 +86,7 @@ def tab(chromium):
     from playwright.sync_api import expect
 
     expect.set_options(timeout=20_000)
-    page, errors = chromium.new_page(), []
+    page, errors = chromium.new_context().new_page(), []
     page.on("pageerror", lambda error: errors.append(error.stack))
     page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
     yield page

@@ -11,6 +11,7 @@ from daemon.config.secrets import mask
 from daemon.errors import UserError
 from daemon.explanation import explain, standing_of
 from daemon.store.incidents import get_incident
+from daemon.store.outbox import deliveries_of
 from daemon.store.series import current_roster
 from daemon.web.served import Daemon
 
@@ -46,6 +47,7 @@ class IncidentInFull:
     readings: list[tuple[str, str]]
     timeline: list[tuple[str, str]]
     deliveries: list[tuple[str, str]]
+    unsent: int
 
 
 def brief_of(incident: Incident, zone: str, now: float) -> IncidentBrief:
@@ -80,6 +82,7 @@ def incident_in_full(daemon: Daemon, number: int) -> IncidentInFull:
     find_incident(daemon, number)
     with daemon.store.read() as connection:
         told = explain(connection, number, site.timezone, now)
+        unsent = sum(row.sent_at is None for row in deliveries_of(connection, number))
         instruments = current_roster(connection, daemon.config).instruments
     incident = told.incident
     actions = {str(level): text for level, text in site.actions.items()}
@@ -93,6 +96,7 @@ def incident_in_full(daemon: Daemon, number: int) -> IncidentInFull:
         readings=told.readings,
         timeline=[(time, _safe(text, incident)) for time, text in told.timeline],
         deliveries=[(channel, mask(text)) for channel, text in told.deliveries],
+        unsent=unsent,
     )
 
 

@@ -4,7 +4,7 @@ import { sayValue, timeTicks, valueTicks } from "./axes.js";
 
 export const LEVELS = ["unknown", "normal", "blue", "yellow", "orange", "red"];
 const RIGHT = 6;
-const TOP = 8;
+const TOP = 10;
 const AXIS = 20;
 const STRIP = 16;
 const FONT = "11px system-ui, sans-serif";
@@ -69,6 +69,7 @@ export function draw(canvas, panel, { period, range, left, marks }) {
   const most = Math.max((right - left) / 85, 3);
   const acrossTicks = panel.against ? (across === period ? [] : valueTicks(...across, most)) : timeTicks(...period, most);
   drawGrid(frame, acrossTicks, ticksOf(panel, range), height);
+  if (panel.levels) write(pen, "level", left - 4, bottom + STRIP - 4, "right");
   if (!range) write(pen, "Nothing in this period", (left + right) / 2, bottom / 2, "center");
 
   pen.save();

@@ -24,7 +24,8 @@ function latest(span) {
 
 function home() {
   const pace = full.pace ?? DAY;
-  if (!since) return latest(Math.min(Math.max(366 * DAY, 120 * pace), 5000 * pace));
+  const usual = full.instrument.structure === "dam" ? PERIODS.Year : PERIODS.Year / 2;
+  if (!since) return latest(Math.min(Math.max(usual, 120 * pace), 5000 * pace));
   const span = Math.max(3 * ((until ?? now()) - since), 90 * pace);
   const [, end] = latest(span);
   return [(until ?? now()) - span, until ? Math.min(Number(until) + span / 5, end) : end];

@@ -53,7 +53,6 @@ function showContact(trouble) {
   banner.hidden = !trouble;
   banner.textContent = trouble ? `${trouble} This page is from ${said}, and may be out of date.` : "";
   document.body.classList.toggle("lost", Boolean(trouble));
-  document.body.classList.toggle("stale", Boolean(trouble) || stalled);
   document.title = `${trouble ? "NO CONTACT · " : stalled ? "STALLED · " : ""}${title}`;
 }
 

@@ -27,11 +27,28 @@ export function residualBand(table, colour) {
 
 export const levelsOf = (table) => curve(table, "level", "level");
 
-function aboutItsMean(part) {
-  const known = part?.values.filter((value) => value !== null) ?? [];
-  if (known.every((value) => value === 0)) return null;
+/** A curve less the mean of another. */
+function shifted(part, datum) {
+  if (!part) return null;
+  const known = datum.values.filter((value) => value !== null);
   const mean = known.reduce((sum, value) => sum + value) / known.length;
   return { ...part, values: part.values.map((value) => (value === null ? null : value - mean)) };
+}
+
+/** The reference is frozen, so its irreversible part cannot show a new drift. With the residual, it does. */
+function partsOf(readings) {
+  const parts = Object.entries(PARTS).map(([part, look]) => curve(readings, `${part}_part`, part, look));
+  const [irreversible, { residual }] = [parts.at(-1), readings.columns];
+  const lasting = irreversible && {
+    ...irreversible,
+    ...{ label: "irreversible + residual", colour: "quiet", width: 1 },
+    values: irreversible.values.map((value, at) => (value === null ? null : value + residual[at])),
+  };
+  return [
+    ...parts.slice(0, -1).map((part) => shifted(part, part)),
+    shifted(lasting, irreversible),
+    shifted(irreversible, irreversible),
+  ];
 }
 
 function limitLines(limits) {
@@ -87,10 +104,10 @@ export function panelsOf({ readings, forecast, loads }, { instrument, limits, ra
       curves: [curve(readings, "state", "state", { kind: "steps", colour: "quiet", width: 1 })],
     },
     {
-      title: "Parts of the expected value, each about its mean",
+      title: "Parts, each about its mean",
       unit,
       height: 190,
-      curves: Object.entries(PARTS).map(([part, look]) => aboutItsMean(curve(readings, `${part}_part`, part, look))),
+      curves: partsOf(readings),
     },
     ...Object.entries(loads).map(([role, table]) => ({
       title: LOADS[role],
@@ -108,7 +125,7 @@ export function panelsOf({ readings, forecast, loads }, { instrument, limits, ra
       unit,
       height: 280,
       against: readings.columns.water_level,
-      curves: [curve(readings, "observed", "darker is later, and the newest is ringed", { kind: "dots" })],
+      curves: [curve(readings, "observed", "fainter is earlier; the newest is ringed", { kind: "dots" })],
     },
   ];
   return panels.filter(Boolean).filter((panel) => panel.always || panel.curves.some(Boolean));

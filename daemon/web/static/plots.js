@@ -91,7 +91,7 @@ export class Plots {
       if (panel.sharesAxis && shared.length) ranges[at] = [Math.min(...shared), Math.max(...shared)];
     }
     const labels = this.#figures.flatMap(({ panel }, at) => ticksOf(panel, ranges[at]).map(([, text]) => text.length));
-    const left = 10 + 7 * Math.max(3, ...labels);
+    const left = 10 + 7 * Math.max(3.4, ...labels);
     const [from, to] = this.period.map(sayTime);
     for (const [at, each] of this.#figures.entries()) {
       each.frame = draw(each.canvas, each.panel, { period: this.period, range: ranges[at], left, marks: this.marks });
