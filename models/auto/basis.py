@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from models.auto.inputs import Inputs
 from models.durations import DAY, YEAR
-from models.record import Floats, Series
+from models.record import Floats, Loads, Series
 from models.storage import storable
 
 _BENDS, _DELAYED_BENDS, _GATES = 10, 5, 4
@@ -25,6 +25,7 @@ PARTS = {
         "season",
         "half year",
         "day",
+        "cold start",
         "level by skin",
         "level by core",
         "level by season",
@@ -40,23 +41,30 @@ Pairs = list[tuple[int, int]]
 class Basis:
     """Every column is the product of two atoms, so that a design takes few steps however many it has.
 
-    The atoms are 1, the inputs, the cycles and, with a level: how far each of its lags is behind it,
+    The atoms are 1, the inputs, the cycles, the fading of a cold start and, with a level:
+    how far each of its lags is behind it,
     rounded hinges of it, the same of its slow lags less its own, and gates that open as it rises.
     """
 
     inputs: Inputs
     yearly: bool
     daily: bool
+    cold_start: float | None
+    """When the temperature began, if so lately that its slow lags started from a guess."""
 
     @classmethod
-    def for_readings(cls, inputs: Inputs, readings: Series) -> "Basis":
+    def for_readings(cls, inputs: Inputs, readings: Series, loads: Loads) -> "Basis":
         """A cycle is offered only to a record that is long enough, and read often enough, to show it."""
         span = readings.times[-1] - readings.times[0]
-        return cls(inputs, bool(span >= YEAR), bool(span >= 3 * DAY and readings.pace <= DAY / 3))
+        begin = float(loads.temperature.times[0]) if "temperature" in inputs.constants else -np.inf
+        daily = bool(span >= 3 * DAY and readings.pace <= DAY / 3)
+        return cls(inputs, bool(span >= YEAR), daily, begin if readings.times[0] - begin < YEAR else None)
 
     def design(self, values: Floats, times: Floats) -> Floats:
         """The columns, from the inputs' `values` at `times`."""
         atoms = [np.ones((len(times), 1)), values, self.cycles(times)]
+        if self.cold_start is not None:
+            atoms.append(np.exp(np.minimum(self.cold_start - times, 0)[:, None] / self._slow_lags))
         if level := self.inputs.columns.get("level"):
             lags, hinges = values[:, level], self._hinges
             reached = (lags.take(hinges.lags, axis=1) - hinges.knots) / hinges.widths
@@ -65,7 +73,7 @@ class Basis:
             atoms += [lags - lags[:, :1], bent @ hinges.mixing, np.tanh(reached[:, -_GATES:])]
         every = np.concatenate(atoms, axis=1)
         left, right = self._factors
-        return every.take(left, axis=1) * every.take(right, axis=1)
+        return np.asarray(every.take(left, axis=1) * every.take(right, axis=1))
 
     def groups(self, values: Floats, times: Floats) -> dict[str, Floats]:
         ends = np.cumsum([len(pairs) for pairs in self._pairs.values()])
@@ -80,6 +88,10 @@ class Basis:
     def _harmonics(self) -> tuple[Floats, Floats]:
         periods = [YEAR, YEAR / 2] * self.yearly + [DAY, DAY / 2] * self.daily
         return 2 * np.pi / np.repeat(periods, 2), np.tile([0, np.pi / 2], len(periods))
+
+    @cached_property
+    def _slow_lags(self) -> Floats:
+        return np.array([lag for lag in self.inputs.constants["temperature"] if lag >= _SLOW["temperature"]])
 
     @cached_property
     def _hinges(self) -> "_Hinges":
@@ -110,6 +122,10 @@ class Basis:
         plain["season"], plain["half year"] = take(2 * self.yearly), take(2 * self.yearly)
         plain["day"], plain["level"] = take(4 * self.daily), level
         crossed = {}
+        if self.cold_start is not None:
+            # A lag lacks the unknown temperature of before, and makes up for it with more of its own.
+            fading = take(len(plain["core"]))
+            crossed["cold start"] = [*product([0], fading), *zip(plain["core"], fading, strict=True)]
         if level:
             delay, memory = quick_and_slow("level")
             plain["level delay"], plain["level memory"] = delay[1:], memory

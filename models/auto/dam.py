@@ -15,9 +15,8 @@ from models.record import Floats, Record, Series
 from models.storage import storable
 
 _EXAMPLES = 400
+_BELIEF = 6.0
 _WORTH_CORRECTING = 0.75
-_LEAST_SIGMAS = 1.7
-"""A lucky spell does not narrow the band to less than this many of the kriging's standard deviations."""
 _TAILS = 4.0
 """The degrees of freedom of the errors' Student distribution."""
 
@@ -32,6 +31,8 @@ class Guess:
     """What may correct the guess where the residuals are smoother, or more cyclic, than the noise model."""
     scales: Floats
     """Positive figures, some mix of which is the size of the error to expect."""
+    least: Floats
+    """Half the band, however calm the history was: what the kriging and the present noise call for."""
 
 
 @storable("auto.dam-guesser")
@@ -64,7 +65,7 @@ class Guesser:
         window = Points(past[places], sizes[places], doubts[places])
         targets = Points(times, sizes[len(used) :], doubts[len(used) :])
         residuals = (readings.values[rows] - predicted[places]) / self.unit
-        recent = Recent.of(window.times, residuals)
+        recent = Recent.of(window.times, residuals, _BELIEF)
         carried, sigma = carry(response, window, recent.values, targets, which)
         leads = np.maximum(times - window.times[which, -1], 0)
         moved = (predicted[len(used) :] - predicted[places[which, -1]])[:, None] / self.unit
@@ -77,7 +78,8 @@ class Guesser:
         guess = predicted[len(used) :] + self.unit * (carried - recent.doubted[which] / 2)
         sigma = sigma[:, None] / self.unit
         scales = np.concatenate([sigma, sigma * recent.roughness[which, 1:], np.abs(moved)], axis=1)
-        return Guess(guess, leads, terms, scales)
+        least = np.maximum(1.7 * sigma[:, 0], 0.85 * recent.roughness[which, 2])
+        return Guess(guess, leads, terms, scales, least)
 
 
 @storable("auto.dam")
@@ -97,9 +99,7 @@ class Dam:
         terms = np.concatenate(list(guess.terms.values()), axis=1)
         correction = (terms * (rungs @ self.corrections)).sum(axis=1)
         width = (guess.scales * (rungs @ self.widths)).sum(axis=1)
-        return guess.predicted + unit * correction, unit * np.maximum(
-            width, _LEAST_SIGMAS * guess.scales[:, 0]
-        )
+        return guess.predicted + unit * correction, unit * np.maximum(width, guess.least)
 
 
 def fit_dam(record: Record, response: Response, unevenness: Series, ladder: Ladder) -> Dam:

@@ -97,7 +97,9 @@ def _fit(record: Record, inputs: Inputs, horizon: float, settings: Mapping[str, 
     if record.structure == "slope":
         return AutoForecaster(summary, inputs, fit_slope(record, inputs, ladder))
     fit = learn(
-        Problem.pose(Basis.for_readings(inputs, readings), readings, record.loads), settings, uneven=True
+        Problem.pose(Basis.for_readings(inputs, readings, record.loads), readings, record.loads),
+        settings,
+        uneven=True,
     )
     dam = fit_dam(record, fit.response()[0], fit.problem.unevenness, ladder)
     return AutoForecaster(replace(summary, settings=fit.settings, notes=fit.problem.notes()), inputs, dam)
@@ -118,7 +120,9 @@ def _with_outlook(model: AutoForecaster, record: Record, horizon: float) -> Auto
 
     dam = isinstance(model.structure, Dam)
     gain = measure_gain(effect, inputs, loads, origins) if dam else Series(np.zeros(1), np.ones(1))
-    outlook, optimism = fit_outlook(Basis.for_readings(inputs, readings), loads, origins[-1], ladder, gain)
+    outlook, optimism = fit_outlook(
+        Basis.for_readings(inputs, readings, record.loads), loads, origins[-1], ladder, gain
+    )
     return replace(
         model, outlook=outlook, surprise=measure_surprise(effect, outlook, optimism, gain, loads, origins)
     )

@@ -52,7 +52,7 @@ class Inputs:
         """How far each load lies past its range, in standard deviations, and whether any is outside."""
         _, middle, reach, margin = self._experience
         excess = np.fmax(np.abs(self.watched(values) - middle) - reach, 0)
-        return excess, (excess > margin).any(axis=1)
+        return excess, np.asarray((excess > margin).any(axis=1))
 
     @cached_property
     def _experience(self) -> tuple[list[int], Floats, Floats, Floats]:

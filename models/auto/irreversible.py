@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.durations import DAY, YEAR
+from models.durations import YEAR
 from models.record import Floats
 
 _WALK_KNOTS, _TURNS = 20, 6
@@ -17,7 +17,6 @@ class TimeTerms:
     start: float
     end: float
     steps: Floats
-    loads_begin: float
 
     @property
     def span(self) -> float:
@@ -43,10 +42,6 @@ class TimeTerms:
         # A new rate must have held for a year, or it could be the season.
         turns = np.arange(1, _TURNS) / _TURNS
         groups["turns"] = np.maximum(gone - turns[turns <= 1 - YEAR / self.span], 0)
-        if self.start - self.loads_begin < YEAR / 2:
-            # The slow lags start from a guess, since the loads before the first row are unknown.
-            constants = np.minimum([20 * DAY, 60 * DAY], self.span / 10)
-            groups["settling"] = np.exp(-(times[:, None] - self.start) / constants)
         return groups
 
     def onward(self) -> dict[str, Floats]:

@@ -1,6 +1,7 @@
 """The loads at a time still to come: as planned where the site has a plan, otherwise as is usual."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from models.auto.basis import Basis
 from models.auto.ladder import Ladder
 from models.durations import DAY, YEAR
-from models.record import LOAD_NAMES, Floats, Loads, Series
+from models.record import Floats, Loads, Series
 from models.storage import storable
 
 _ORIGINS = 1000
@@ -131,7 +132,7 @@ def _with_plan(loads: Loads, name: str, origin: float, *, keep: bool) -> Loads:
             known = np.append(measured.times[-1], plan.times), np.append(measured.values[-1], plan.values)
             future = Series(times, np.interp(times, *known))
         whole = Series(np.append(measured.times, future.times), np.append(measured.values, future.values))
-        spliced = {**loads.present(), name: whole}
-        return Loads(*(spliced.get(load, Series()) for load in LOAD_NAMES))
+        spliced: dict[str, Any] = {name: whole}
+        return replace(loads, planned=None, **spliced)
 
     return loads.shared(("with plan", name, len(measured)), splice) if keep else splice()

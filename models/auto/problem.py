@@ -24,7 +24,6 @@ class Problem:
     readings: Series
     shapes: dict[str, Floats]
     """The basis at every reading."""
-    loads_begin: float
     floor: float
     """The least noise that the record's resolution allows."""
     kept: Bools
@@ -43,9 +42,8 @@ class Problem:
         kept = ~screening.spikes(values, _GROSS_SIGMAS, floor)
         steps = times[kept][screening.steps(readings[kept], 3 * screening.roughness(values) + floor)]
         shapes = basis.groups(basis.inputs.at(loads, times), times)
-        begin = max((getattr(loads, name).times[0] for name in basis.inputs.constants), default=-np.inf)
         even = Series(np.zeros(1), np.ones(1))
-        return cls(basis, readings, shapes, begin, floor, kept, steps, even, np.ones(len(times)))
+        return cls(basis, readings, shapes, floor, kept, steps, even, np.ones(len(times)))
 
     def screened(self, weights: Floats, *, uneven: bool) -> "Problem":
         """Posed again in the light of a fit. With `uneven`, rows count for less where they are noisier."""
@@ -69,7 +67,7 @@ class Problem:
 
     @cached_property
     def terms(self) -> TimeTerms:
-        return TimeTerms(self.times[0], self.times[-1], self.steps, self.loads_begin)
+        return TimeTerms(self.times[0], self.times[-1], self.steps)
 
     @cached_property
     def centre(self) -> float:

@@ -16,8 +16,8 @@ _SUMS = np.less(AGES, [1, 2, 3, 5, 8, 16, WINDOW - 1]) * 1.0
 _PULLS = np.maximum(1 - (AGES + 1) / np.array([2, 4, 8]), 0)
 _FADING = np.exp(-AGES / np.array([1.5, 5, 20]))
 _LATER = np.tril(np.ones((WINDOW - 1, WINDOW)))
-_BELIEF, _GROWTH = 5.0, 3.0
-"""A change is believed up to this many usual changes, plus this many times the change before it."""
+_GROWTH = 2.0
+"""A change may be this many times the one before it and still be believed."""
 
 
 def windows(newest: Rows) -> tuple[Rows, Rows]:
@@ -63,27 +63,33 @@ class Recent:
     """How much one change has differed from the one before, over the last few, several and many."""
 
     @classmethod
-    def of(cls, times: Floats, values: Floats) -> "Recent":
-        """A jump with no run-up is a spike or a step. Either way it is no speed, so it is cut down."""
+    def of(cls, times: Floats, values: Floats, belief: float) -> "Recent":
+        """A jump of over `belief` usual changes, with no run-up, is a spike or a step, and no speed."""
         intervals, raw = times[:, 1:] - times[:, :-1], values[:, 1:] - values[:, :-1]
         real = np.sign(intervals)
         pace = np.sort(intervals, axis=1)[:, WINDOW // 2, None]
         if not pace.all():
             pace = np.where(pace > 0, pace, np.maximum(intervals.max(axis=1, keepdims=True), 1e-9))
         usual = np.maximum(np.sort(np.abs(raw), axis=1)[:, -WINDOW // 4, None], 1)
-        slack = _BELIEF * usual * np.maximum(intervals / pace, 1)
-        run_up = np.zeros(raw.shape)
-        run_up[:, 1:] = _GROWTH * raw[:, :-1]
-        changes = np.minimum(np.maximum(raw, np.minimum(run_up, 0) - slack), np.maximum(run_up, 0) + slack)
+        changes = _believed(raw, belief * usual * np.maximum(intervals / pace, 1))
         cut = raw - changes
         # Two readings a minute apart must not turn noise into a speed.
         spans = np.maximum(intervals, 0.7 * pace)
         turns = np.abs(changes[:, 1:] - changes[:, :-1])
         return cls(
             values + cut @ _LATER,
-            cut[:, -1],
+            # The way back from a spike is not in doubt.
+            np.where(np.abs(cut[:, -1] + cut[:, -2]) < np.abs(cut[:, -1]) / 2, 0, cut[:, -1]),
             changes / spans,
             changes @ _SUMS / ((spans * real) @ _SUMS + 1e-9),
             changes @ _PULLS,
             turns @ _FADING[1:] / (real[:, 1:] @ _FADING[1:] + 1e-9),
         )
+
+
+def _believed(changes: Floats, slack: Floats) -> Floats:
+    """The further a change lies past what the one before leads up to, the less of it is believed."""
+    run_up = np.zeros(changes.shape)
+    run_up[:, 1:] = _GROWTH * changes[:, :-1]
+    most = slack + np.maximum(run_up * np.sign(changes), 0)
+    return np.asarray(changes / np.maximum(np.abs(changes) / most, 1) ** 2)

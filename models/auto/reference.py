@@ -18,7 +18,7 @@ from models.storage import storable
 _PART_OF_LOAD = {"level": "level", "temperature": "thermal", "rainfall": "rain"}
 _LEAST_STRETCH = 1.1
 """The priors and the noise were chosen on the same record, so the fit is always somewhat too sure."""
-_EXTRAPOLATION_DOUBT = 1.0
+_EXTRAPOLATION_DOUBT = 0.7
 """Past a load's range, its effect is taken to be known only to within this share."""
 
 
@@ -53,7 +53,9 @@ class AutoReference:
 def fit_reference(record: Record, settings: Mapping[str, Any]) -> AutoReference:
     inputs, readings, notes = choose_inputs(record)
     fit = learn(
-        Problem.pose(Basis.for_readings(inputs, readings), readings, record.loads), settings, uneven=False
+        Problem.pose(Basis.for_readings(inputs, readings, record.loads), readings, record.loads),
+        settings,
+        uneven=False,
     )
     response, rate = fit.response()
     blocks = list(fit.forward_errors())

@@ -44,7 +44,7 @@ class Response:
         return np.asarray(np.maximum(times - self.history.times[-1], 0))
 
     def to_loads(self, values: Floats, times: Floats) -> tuple[Floats, Floats]:
-        """From the inputs' `values`: all but the irreversible part, and rows whose products are covariances."""
+        """All but the irreversible part, and rows whose products are its errors' covariances."""
         design = self.basis.design(values, times)
         spans = self.age(times) / (self.history.times[-1] - self.history.times[0])
         doubts = design @ self.doubts[:-1] + spans[:, None] * self.doubts[-1]

@@ -38,10 +38,11 @@ class Slope:
         """Predictions and half their bands, from the rows up to `newest` and the inputs' `values` then."""
         seen, unit = self.habits.situation(record, newest, times, values), self.habits.unit
         carried, driven = seen.with_speed.moves(self.with_speed.T), seen.loads_alone.moves(self.loads_alone.T)
-        # A slope that is faster than ever before has stopped answering to its loads as it did.
-        shares = self.shares / (1 + (seen.speed[:, None] / (1.5 * self.habits.fastest + 1)) ** 4)
         rungs = self.ladder.shares(seen.leads)
-        move = ((carried + shares * (driven - carried)) * rungs).sum(axis=1)
+        learned = ((carried + self.shares * (driven - carried)) * rungs).sum(axis=1)
+        # What was learned does not hold for a slope that is faster than ever before: its speed goes on.
+        known = 1 / (1 + (seen.speed / (1.5 * self.habits.fastest + 1)) ** 4)
+        move = known * learned + (1 - known) * seen.onward
         width = (_error_scales(seen.roughness, move) * (rungs @ self.widths)).sum(axis=1)
         return record.readings.values[newest] + unit * move, unit * width * self.ladder.growth(seen.leads)
 

@@ -15,6 +15,8 @@ from models.record import Floats, Record
 from models.storage import storable
 
 _SAMPLED_WINDOWS = 2000
+_BELIEF = 3.0
+"""Low, because a jump taken for a speed is multiplied by the lead."""
 _BACKGROUND = 0.07
 """The share of the mean speed that is first put down to the loads, when the present speed is also used."""
 
@@ -25,6 +27,8 @@ class Situation:
 
     with_speed: Terms
     loads_alone: Terms
+    onward: Floats
+    """The move if the present speed lasts."""
     leads: Floats
     speed: Floats
     roughness: Floats
@@ -55,7 +59,7 @@ class Habits:
         readings, pace = record.readings, record.readings.pace
         unit = max(screening.roughness(readings.values), screening.resolution(readings.values) / 2)
         rows = windows(spread_rows(len(readings), _SAMPLED_WINDOWS)[1:])[0]
-        speeds = Recent.of(readings.times[rows], readings.values[rows] / unit).speeds * pace
+        speeds = Recent.of(readings.times[rows], readings.values[rows] / unit, _BELIEF).speeds * pace
         low, high = np.quantile(speeds[:, -1], [0.25, 0.75])
         moves = np.ones(3)
         if level := inputs.columns.get("level"):
@@ -70,7 +74,7 @@ class Habits:
         """From the rows up to `newest`, with the inputs at `times` being `values`."""
         rows, which = windows(newest)
         when, seen = record.readings.times[rows], record.readings.values[rows]
-        recent = Recent.of(when, (seen - seen[:, -1:]) / self.unit)
+        recent = Recent.of(when, (seen - seen[:, -1:]) / self.unit, _BELIEF)
         rates = recent.rates * self.pace
         speed, rebound = momentum(rates)
         forwards = np.sign(speed) / (np.abs(speed) + recent.roughness[:, 2] + 0.1)
@@ -99,10 +103,10 @@ class Habits:
         creep, sure = self.creep * run, gap + rebound + 0.3 * unclear
         with_speed = Terms(sure, 0.9 * (moved - unclear), _BACKGROUND * creep, change, stirred, linear)
         loads_alone = Terms(gap, 0 * gap, creep, change[:, :0], 0.85 * drive, 0.2 * linear)
-        return Situation(with_speed, loads_alone, leads, speed, recent.roughness[which])
+        return Situation(with_speed, loads_alone, moved + gap, leads, speed, recent.roughness[which])
 
     def _load_terms(self, now: Floats, last: Floats, before: Floats, middle: Floats) -> tuple[Floats, Floats]:
-        """What may change a speed, and what may drive one; from the loads then and at the last two readings."""
+        """What may change a speed and what may drive one, from the loads then and at the last readings."""
         constant = np.ones((len(now), 1))
         change, drive = [1.5 * constant], [2.5 * constant]
         latest, earlier = now - last, last - before

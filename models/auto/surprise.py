@@ -12,7 +12,7 @@ from models.record import Floats, Loads, Series
 from models.storage import storable
 
 Effect = Callable[[Floats, Floats, Floats], Floats]
-"""From origins, times and the inputs at those times to the forecasts, give or take what loads cannot change."""
+"""From origins, times and the inputs then to the forecasts, less any part that loads cannot change."""
 
 _NUDGE = 0.3
 
@@ -36,7 +36,7 @@ class Surprise:
         )
         each[0] *= np.interp(values[:, 0], self.gain.times, self.gain.values)
         growth = np.minimum(unknown / self.leads[0], 1) * np.maximum(unknown / self.leads[-1], 1)
-        return np.sqrt((each * each * growth.T).sum(axis=0))
+        return np.asarray(np.sqrt((each * each * growth.T).sum(axis=0)))
 
 
 def measure_gain(effect: Effect, inputs: Inputs, loads: Loads, origins: Floats) -> Series:

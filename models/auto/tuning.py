@@ -21,7 +21,7 @@ _STRUCTURES = (
 """The groups that each member of the average goes without. The season and the slow lags of temperature
 explain much the same, and which of them lasts cannot be told from a few years."""
 _LONGEST_WANDER = 600 * DAY
-_FIRST_VARIANCES = {"trend": 300.0, "ageing": 30.0, "walk": 0.1, "level delay": 100.0}
+_FIRST_VARIANCES = {"trend": 300.0, "ageing": 30.0, "cold start": 100.0, "walk": 0.1, "level delay": 100.0}
 """The rest start at 1. A walk can mimic a trend, and would keep it if the trend did not get first try."""
 _ROUNDS = 12
 
