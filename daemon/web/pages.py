@@ -133,5 +133,5 @@ _TEMPLATES.filters |= {
     "rank": Level.named,
     "duration": lambda days: say_duration(days * DAY),
     "place_in_band": _place_in_band,
-    "json": lambda value: to_json(value).decode(),
+    "json": lambda value, exclude=(): to_json(value, exclude=set(exclude)).decode(),
 }

@@ -147,10 +147,18 @@ def instrument_in_full(daemon: Daemon, name: str) -> InstrumentInFull:
 
 
 def model_brief(model: ModelRow) -> ModelBrief:
-    summary = model.summary
-    period = model.learned_from, model.learned_to
-    found = summary["scores"].get("rmse"), list(summary["notes"]), model.history
-    return ModelBrief(model.id, model.role, model.standing, summary["name"], *period, model.accepted, *found)
+    return ModelBrief(
+        id=model.id,
+        role=model.role,
+        standing=model.standing,
+        name=model.summary["name"],
+        learned_from=model.learned_from,
+        learned_to=model.learned_to,
+        accepted=model.accepted,
+        error=model.summary["scores"].get("rmse"),
+        notes=list(model.summary["notes"]),
+        decisions=model.history,
+    )
 
 
 def _never_normal_unwatched(overview: Overview) -> Overview:

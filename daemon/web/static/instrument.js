@@ -12,6 +12,7 @@ const PERIODS = { Week: 7 * DAY, Month: 31 * DAY, Quarter: 92 * DAY, Year: 366 *
 let full, plots, loaded;
 let wanted = null;
 let busy = false;
+let failed = false;
 
 const now = () => Number(document.getElementById("assessed").dataset.time);
 const query = (more) => new URLSearchParams({ name, ...more });
@@ -47,9 +48,10 @@ async function load(period) {
       loaded = { start, end, forecastEnd, history };
       plots.show(panelsOf(history, full).slice(0, since ? 2 : undefined));
     }
+    failed = false;
     describe();
   } catch (error) {
-    note.textContent = `The plots are not up to date. ${error.message}`;
+    tell(error);
   }
   busy = false;
 }
@@ -75,8 +77,14 @@ async function choose(span) {
   if (first !== undefined) plots.look([first, latest(now() - first)[1]], { quietly: true });
 }
 
+/** An instrument's own page carries this, which spares the daemon a second look at the whole site. */
+async function instrument() {
+  const carried = document.getElementById("now").dataset.instrument;
+  return carried ? JSON.parse(carried) : ask(`instrument?${query()}`);
+}
+
 async function start() {
-  full = await ask(`instrument?${query()}`);
+  full = await instrument();
   plots = new Plots(holder, { home: home(), onLook: follow, periods: PERIODS, onPeriod: choose });
   plots.marks = [{ time: now(), label: "now" }];
   if (since) plots.marks.push({ time: Number(since), label: `began ${sayTime(Number(since)).slice(0, 10)}` });
@@ -88,12 +96,16 @@ async function start() {
 async function update() {
   if (!plots) return start();
   const before = JSON.stringify([full.instrument, full.models]);
-  full = await ask(`instrument?${query()}`);
+  full = await instrument();
   plots.marks[0].time = now();
   plots.rehome(home());
-  if (before !== JSON.stringify([full.instrument, full.models]) || !loaded) await load(plots.period);
+  if (before !== JSON.stringify([full.instrument, full.models]) || failed) await load(plots.period);
 }
 
-const tell = (error) => (note.textContent = `The plots are not up to date. ${error.message}`);
+function tell(error) {
+  failed = true;
+  note.textContent = `The plots are not up to date. ${error.message}`;
+}
+
 start().catch(tell);
 document.addEventListener("refreshed", () => update().catch(tell));

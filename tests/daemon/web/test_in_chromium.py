@@ -151,6 +151,19 @@ def test_a_failing_slope_shows_its_velocities_and_failure_window_in_the_sites_zo
     expect(tab.locator(".readout:visible")).to_contain_text(newest)
 
 
+def test_an_open_plot_takes_in_a_new_reading(web, tab):
+    web.start().site.history().cycle()
+    tab.clock.install()
+    tab.goto(f"{web.url}/instrument?name=P1")
+    plot = tab.locator("canvas").first
+    expect(plot).to_be_visible()
+    web.site.read(27.5)
+    with tab.expect_response("**/api/history?*") as fetched:
+        tab.clock.fast_forward(21_000)
+    assert fetched.value.json()["readings"]["columns"]["observed"][-1] == 27.5
+    expect(tab.locator("h1")).to_contain_text("orange")
+
+
 @contextmanager
 def another_site(folder):
     (folder / "index.html").write_text("<title>Another site</title>")
