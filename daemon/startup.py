@@ -15,7 +15,7 @@ from daemon.store.lock import DaemonLock
 
 _RETRY_EVERY = 2.0
 _PATIENCE = 60.0
-"""Long enough for a database that boots with us, and within systemd's 90 s for a service to start."""
+"""Long enough for a database that boots with us."""
 
 
 @contextmanager

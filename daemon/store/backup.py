@@ -74,7 +74,7 @@ def is_as_written(path: Path) -> bool:
     with path.open("rb") as file:
         header = file.read(_HEADER_BYTES)
     in_wal_mode = header[18:19] == b"\2"
-    return in_wal_mode or header[_CHECKSUM_FIELD] == _checksum(path)
+    return in_wal_mode or header[_CHECKSUM_FIELD] in (bytes(4), _checksum(path))
 
 
 def copy_rows(source: Connection, target: Connection, table: Table) -> None:

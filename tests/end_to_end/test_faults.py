@@ -1,6 +1,7 @@
 """Faults of the machine. Each is reported, loses nothing and heals by itself."""
 
 import resource
+import subprocess
 from contextlib import closing, contextmanager
 
 import pytest
@@ -48,6 +49,17 @@ def between(begin, end):
 
 def test_a_full_disk(disk, site_at):
     goes_through(site_at(f"sqlite:///{disk.path}/store.db"), between(disk.fill, disk.clear), "full")
+
+
+def test_a_store_file_that_is_read_only(disk, site_at):
+    site = site_at(f"sqlite:///{(file := disk.path / 'store.db')}")
+
+    def protect():  # by a mount, since file modes do not bind root
+        site.stop()
+        subprocess.run(["mount", "--bind", "-o", "ro", file, file], check=True)
+        site.restart()
+
+    goes_through(site, between(protect, lambda: subprocess.run(["umount", "--lazy", file])), "readonly")
 
 
 def test_a_store_that_may_not_grow(site):
