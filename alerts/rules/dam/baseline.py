@@ -8,7 +8,7 @@ import numpy as np
 from alerts.findings import Finding
 from alerts.rules.dam.first_day import FirstDay, examine_first_day
 from alerts.rules.dam.noise import Noise, fit_noise
-from alerts.rules.dam.past_errors import past_errors
+from alerts.rules.dam.past_errors import expected_growth, past_errors
 from alerts.rules.dam.peaks import Peaks, fit_peaks
 from alerts.rules.dam.persistence import PersistenceRule
 from alerts.rules.dam.residuals import RESIDUAL_MEMORY, Residuals
@@ -94,7 +94,7 @@ def fit_dam_baseline(record: Record, model: Model, *, seed: int = 0) -> DamBasel
     """The yardsticks come from the errors that the reference made out of sample on this very record."""
     reference = model.fit_reference(record, seed=seed)
     errors = past_errors(reference, record)
-    noise = fit_noise(errors, record.readings)
+    noise = fit_noise(errors, record.readings, expected_growth(reference, record))
     scores = Series(errors.times, errors.values / noise.sigma)
     first_day = examine_first_day(record, model, reference, noise.sigma, seed)
     peaks = fit_peaks(scores, Windows.at(noise.pace).widths)

@@ -15,11 +15,14 @@ OUTLIER_SIGMAS = 4.0
 LEAST_SLOW_SHARE, SLOW_FROM, SLOW_TYPICAL = 0.15, 30 * DAY, 90 * DAY
 """Every reference errs slowly, as the seasons bring new mixes of loads; a short history may not show it."""
 SEASONS_SEEN, UNSEEN_SEASON_SHARE = 0.95 * YEAR, 0.7
-AGEING_CEILING = 0.6
-"""Sigmas. The allowance for an old reference stops here, or in time it would excuse any departure."""
+FOLD_SHARE = 0.15
+"""Of the record: about how far past its own data a fit is tested."""
+GROWTH_AGE = 3 * YEAR
+AGEING_CEILINGS = (0.6, 1.5)
+"""Sigmas. The allowance for age stops between these, or in time it would excuse any departure."""
 
 
-@storable("dam-noise", version=2)
+@storable("dam-noise", version=3)
 @dataclass(frozen=True, eq=False)
 class Noise:
     """A sum of independent parts, each forgetting itself at its own rate; in units of `sigma`."""
@@ -33,6 +36,8 @@ class Noise:
     """Each part's correlation from one reading to the next; 0 for white noise."""
     variances: Floats
     learned_until: float
+    tested_age: float
+    """The mean age of the fits that made the errors, so how much ageing the errors already hold."""
     ageing_ceiling: float
     trend_error: float
     """The standard error of the reference's own trend, in sigmas a second."""
@@ -62,12 +67,15 @@ class Noise:
 
     def ageing(self, times: Floats) -> Floats:
         """The standard error that the trend's own error has added by each time."""
-        age = np.maximum(times - self.learned_until, 0)
+        age = np.maximum(times - (self.learned_until + self.tested_age), 0)
         return np.asarray(np.minimum(self.trend_error * age, self.ageing_ceiling))
 
 
-def fit_noise(errors: Series, readings: Series) -> Noise:
-    """Learn from the errors that a reference made out of sample, on the readings it was fitted to."""
+def fit_noise(errors: Series, readings: Series, growth: float = 0.0) -> Noise:
+    """Learn from the errors that a reference made out of sample, on the readings it was fitted to.
+
+    `growth` is the error that the reference itself expects to gain in `GROWTH_AGE`, in sigmas.
+    """
     resolution = _resolution(readings.values)
     centre = np.median(errors.values)
     reach = OUTLIER_SIGMAS * max(np.quantile(np.abs(errors.values - centre), 0.8) / 1.2816, resolution)
@@ -80,7 +88,8 @@ def fit_noise(errors: Series, readings: Series) -> Noise:
     variances = np.append(variances, max(LEAST_SLOW_SHARE - slow, 0))
     span = readings.times[-1] - readings.times[0]
     whole = _mean_variances(np.array([round(span / errors.pace)]), keeps)[0] @ variances
-    trend_error, ceiling = float(np.sqrt(12 * whole) / span), AGEING_CEILING
+    trend_error = max(float(np.sqrt(12 * whole) / span), growth / GROWTH_AGE)
+    ceiling = float(np.clip(growth, *AGEING_CEILINGS))
     if span < SEASONS_SEEN:
         # The seasons it has not met may move the gauge by a good part of what the others did.
         ceiling = max(UNSEEN_SEASON_SHARE * float(readings.values.std()) / sigma, ceiling)
@@ -93,6 +102,7 @@ def fit_noise(errors: Series, readings: Series) -> Noise:
         keeps=keeps,
         variances=variances,
         learned_until=float(readings.times[-1]),
+        tested_age=min(FOLD_SHARE * float(span), YEAR) / 2,
         ageing_ceiling=ceiling,
         trend_error=trend_error,
     )

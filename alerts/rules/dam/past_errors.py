@@ -6,14 +6,13 @@ residual plus a gap between the two fits, and the gap is the part that more hist
 
 import numpy as np
 
-from models.durations import YEAR
+from alerts.rules.dam.noise import FOLD_SHARE, GROWTH_AGE
+from models.durations import DAY, YEAR
 from models.interface import FitError, Reference
-from models.record import Floats, Record, Series
+from models.record import Floats, Loads, Record, Series
 
 FEWEST_ERRORS = 12
 BATCH = 20_000
-FOLD_SHARE = 0.15
-"""Of the record: about how far past its own data an earlier fit was tested."""
 YOUNG, MATURE = 3 * YEAR, 5 * YEAR
 """A young record has not met the reservoir's habits yet, so its errors are taken as they are."""
 
@@ -35,6 +34,18 @@ def past_errors(reference: Reference, record: Record) -> Series:
         values = values * _unseen_level_discount(Series(fitted.times, values), record) ** maturity
     # A campaign of frequent readings must not outvote the years around it.
     return thinned(Series(fitted.times, values), 0.6 * fitted.pace)
+
+
+def expected_growth(reference: Reference, record: Record) -> float:
+    """The error that age adds, in today's sigmas: how the band widens when the last year comes again."""
+    times = thinned(record.readings.since(record.readings.times[-1] - YEAR), 7 * DAY).times
+    loads = (record.loads.level, record.loads.temperature, record.loads.rainfall)
+    level, temperature, rainfall = (Series(load.times + GROWTH_AGE, load.values) for load in loads)
+    now = reference.expect(record.loads, times)
+    then = reference.expect(Loads(level, temperature, rainfall), times + GROWTH_AGE)
+    ratios = then.sigma[now.sigma > 0] / now.sigma[now.sigma > 0]
+    ratios = ratios[np.isfinite(ratios)]
+    return float(np.sqrt(max(np.median(ratios) ** 2 - 1, 0))) if len(ratios) else 0.0
 
 
 def thinned(series: Series, slot: float) -> Series:

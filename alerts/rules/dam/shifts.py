@@ -13,7 +13,7 @@ from alerts.findings import Finding
 from alerts.levels import Level
 from alerts.rules.dam.budget import critical_value
 from alerts.rules.dam.hysteresis import RELEASE, raised
-from alerts.rules.dam.noise import Noise
+from alerts.rules.dam.noise import GROWTH_AGE, Noise
 from alerts.rules.dam.residuals import Indices, Residuals
 from alerts.rules.dam.windows import Means, Windows
 from alerts.rules.verdict import Verdict
@@ -57,8 +57,9 @@ class ShiftRule:
         standing = _calibrate(every / STANDING_SHARE, recent, widths, noise)
         change = _calibrate(every / (1 - STANDING_SHARE), recent - carried[:, None] * earlier, widths, noise)
         criticals, variances = np.stack((standing, change), axis=1)
-        variances[1] += (noise.trend_error * noise.pace * (widths + windows.before) / 2) ** 2
-        exposures = np.stack((np.ones(len(widths)), 1 - carried))
+        # A change cancels the bias that both stretches share, but not what it gained between them.
+        between = np.minimum(noise.pace * (widths + windows.before) / 2 / GROWTH_AGE, 1)
+        exposures = np.stack((np.ones(len(widths)), 1 - carried * (1 - between)))
         return cls(
             noise=noise,
             windows=windows,

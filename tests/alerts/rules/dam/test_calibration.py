@@ -9,7 +9,7 @@ from alerts.rules.dam.noise import fit_noise
 from alerts.rules.dam.past_errors import past_errors
 from alerts.rules.dam.settings import DamSettings
 from models.durations import DAY, HOUR, YEAR
-from models.interface import Summary
+from models.interface import Band, Summary
 from models.record import Loads, Record, Series
 from tests.support.dams import Flat, QuietGauge, episodes
 
@@ -75,3 +75,18 @@ def test_a_reference_that_has_not_seen_every_season_allows_for_the_rest_as_it_ag
 
     assert allowance(0.5) == [0, pytest.approx(4.4, abs=1)]
     assert allowance(2)[1] < 1
+
+
+def test_a_reference_that_expects_to_age_badly_gets_more_allowance_but_not_without_end():
+    class Ageing(Flat):
+        def fit_reference(self, record, *, settings=None, seed=0):
+            return Ageing(errors=record.readings)
+
+        def expect(self, loads, times):
+            return Band.around(0 * times, 2 + 5 * np.maximum(times - self.errors.times[-1], 0) / YEAR)
+
+    gauge = QuietGauge(watched=20)
+    steady = gauge.baseline.sensitivity(DamSettings())["lasting_step"]
+    gauge.baseline = fit_dam_baseline(Record(Series(gauge.times, gauge.values)[: gauge.new]), Ageing())
+    assert gauge.baseline.sensitivity(DamSettings())["lasting_step"] > 2 * steady
+    assert (gauge.levels(8 * gauge.since(gauge.new))[gauge.new + 2 :] >= Level.YELLOW).all()
