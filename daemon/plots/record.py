@@ -117,7 +117,11 @@ def _draw_limits(axes: Axes, instrument: Instrument) -> None:
                 far.setdefault(name, []).append(amount(bound, ""))
                 continue
             axes.axhline(bound, color=_MARKS[Level.named(name)][0], linestyle="--", linewidth=1.2)
-            where = {"xy": (1, bound), "xycoords": axes.get_yaxis_transform(), "xytext": (3, 0)}
+            where: dict[str, Any] = {
+                "xy": (1, bound),
+                "xycoords": axes.get_yaxis_transform(),
+                "xytext": (3, 0),
+            }
             style: dict[str, Any] = {"textcoords": "offset points", "va": "center", "fontsize": "small"}
             axes.annotate(f"{name} {amount(bound, '')}", **where, **style)
     if far:
@@ -134,7 +138,7 @@ def _draw_failure_window(axes: Axes, history: History, timezone: str) -> None:
         earliest, latest = _dates(axes, np.fmin(window, furthest), timezone)
         red = _MARKS[Level.RED][0]
         axes.axvspan(earliest, latest, facecolor="none", edgecolor=red, hatch="///", label="failure window")
-        axes.legend(loc="upper left", fontsize="small")
+        axes.legend(loc="lower left", fontsize="small")
 
 
 def _draw_levels(axes: Axes, history: History, timezone: str) -> None:

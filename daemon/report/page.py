@@ -94,6 +94,8 @@ def _summary(contents: Contents) -> list[str]:
         f"Still open at the end: {len(still_open):,}"
         + (f", the worst {max(still_open)}." if still_open else "."),
     ]
+    if blind := sum(entry.reference is None or bool(entry.problem) for entry in entries):
+        lines.append(f"Instruments with no usable reference: {blind:,}.")
     if rates:
         drifting = sum(rate.significant for rate in rates)
         lines.append(
@@ -108,7 +110,7 @@ def _percent(share: float) -> str:
 
 
 def _with_error(rate: tuple[float, float], scale: float) -> str:
-    """To the second digit of `scale`, so that a row's rates have the same decimals."""
+    """To the second digit of `scale`."""
     decimals = min(max(1 - math.floor(math.log10(scale or 1)), 0), 9)
     return f"{rate[0]:z.{decimals}f} ± {rate[1]:.{decimals}f}"
 

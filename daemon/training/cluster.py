@@ -65,7 +65,7 @@ class Cluster:
             try:
                 from distributed import Client
 
-                self._client = Client(self._address, timeout=self._patience, set_as_default=False)
+                self._client = Client(self._address, timeout=self._patience, set_as_default=False)  # type: ignore[no-untyped-call]
             except ImportError:
                 raise ClusterError("training.scheduler needs crestwatch's `dask` extra") from None
             except Exception as error:

@@ -17,7 +17,8 @@ from daemon.errors import UserError
 from daemon.store.database import open_store
 from daemon.store.incidents import put_incident
 from daemon.store.models import ModelRow, add_model
-from daemon.store.series import series_id
+from daemon.store.series import current_roster, series_id
+from daemon.training.recipes import Recipes
 from models.catalogue import model_for
 from models.durations import DAY
 from models.record import Record
@@ -73,8 +74,10 @@ def test_expected_values_come_from_the_reference_in_force():
     pd.DataFrame({"time": readings.times, "P1": readings.values / 2}).to_csv("in.csv", index=False)
     run("import", "in.csv")
     baseline = fit_baseline(Record(readings), model_for("hst"))
-    with open_store(load_config(Path("config.toml"))) as store, store.write() as connection:
-        row = ModelRow(series_id(connection, "P1"), "reference", "in force", "hst", 0, 0, 0, 0, True, {})
+    config = load_config(Path("config.toml"))
+    with open_store(config) as store, store.write() as connection:
+        recipe = Recipes(current_roster(connection, config).instrument("P1")).of("reference", {}, 0)
+        row = ModelRow(series_id(connection, "P1"), "reference", "in force", recipe, 0, 0, 0, 0, True, {})
         add_model(connection, row, save(baseline))
     since, until = (pd.Timestamp(readings.times[at], unit="s", tz="UTC").isoformat() for at in (100, 110))
     run("export", "expected", "--output", "out.csv", "--since", since, "--until", until)

@@ -26,7 +26,8 @@ def rows(html, table):
     return [" ".join(re.sub("<[^>]*>", " ", row).split()) for row in body.split("<tr>")[1:]]
 
 
-def test_a_drift_is_measured_and_comes_first_in_a_page_that_stands_alone(site):
+def test_a_drift_is_measured_and_comes_first_in_a_page_that_stands_alone(site, store_url):
+    site.store_url = store_url
     trained_dam(site, ("P2", "P1"), drift=40)
     drifting, steady = contents(site, LEARNED_TO).entries
     assert (drifting.instrument.id, drifting.drift.significant, steady.drift.significant) == (

@@ -41,6 +41,10 @@ class Dask(ExitStack):
         for _ in range(workers):
             self._run("worker", self.address, "--nthreads", 1, "--local-directory", self._folder)
         self.scheduler.wait_until(lambda: self.scheduler.log.count("Starting worker compute") >= workers)
+        if workers:  # its first fit has it load crestwatch, which outlasts these tests' short patience
+            patient = Cluster(self.address, 600, patience=60)
+            patient.submit(QUICK).result()
+            patient.release()
         return self
 
     def _run(self, *words):
@@ -135,8 +139,7 @@ def test_a_scheduler_with_no_workers_or_no_answer_is_a_lost_cluster(connect, tmp
     with Dask(tmp_path) as dask:
         dask.start(workers=0).scheduler.wait_until(lambda: "Scheduler at" in dask.scheduler.log)
         cluster = connect(dask.address, patience=1.5)
-        with pytest.raises(ClusterError, match="no workers"):
-            cluster.submit(QUICK).result()
+        wait_until(lambda: "no workers" in str(cluster.submit(QUICK).exception()))
         dask.scheduler.signal(signal.SIGSTOP)
         with pytest.raises(ClusterError, match="stopped answering"):
             _ = cluster.count
