@@ -1,6 +1,6 @@
 """All the structural rules on one instrument. The daemon and `replay` both come through here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -99,25 +99,27 @@ def assess(
     settings: RuleSettings,
     baseline: AnyBaseline | None,
     lookout: Lookout | None = None,
-    forecast_from: int | None = None,
+    *,
+    baseline_from: int = 0,
+    forecast_from: int = 0,
 ) -> Assessment:
-    """Forecasts are made from each reading asked about, or only from index `forecast_from` on."""
+    """The limits judge every reading that is asked about; each model may begin at a later index."""
     readings = evidence.record.readings
     verdicts = [judge_values(readings, settings)] if settings.limits else []
     verdicts += [judge_rates(readings, settings, evidence.first)] if settings.rate_limits else []
     # Without a baseline the limits are all there is to check. With one, it has to have its say.
     assessable = np.full(len(readings), baseline is None and bool(verdicts))
-    judgement = Judgement()
+    judgement, asked = Judgement(), replace(evidence, first=max(evidence.first, baseline_from))
     if isinstance(baseline, DamBaseline):
-        judgement = baseline.judge(evidence, settings.dam, settings.states)
+        judgement = baseline.judge(asked, settings.dam, settings.states)
     elif isinstance(baseline, SlopeBaseline):
-        judgement = baseline.judge(evidence, settings.slope, settings.states)
+        judgement = baseline.judge(asked, settings.slope, settings.states)
     for verdict in judgement.verdicts:
         assessable |= verdict.levels != Level.UNKNOWN
     verdicts += judgement.verdicts
     forecast = None
     if lookout:
-        first = evidence.first if forecast_from is None else forecast_from
+        first = max(evidence.first, forecast_from)
         verdict, forecast = judge_forecast(
             lookout.forecaster, evidence.record, settings, lookout.leads, first
         )

@@ -3,7 +3,9 @@
 import hashlib
 import logging
 import math
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,6 +38,15 @@ class Outcome:
     observations: list[Observation]
     breaches: tuple[float, dict[float, int]] | None = None
     """From when the stored levels are to be replaced, and with what; None if they stand."""
+
+
+class _Reach(NamedTuple):
+    """Where in a window the limits, the baseline and the forecast begin, and how far back each may look."""
+
+    first: int
+    judged: int
+    newest: int
+    memory: int
 
 
 class Watch:
@@ -98,8 +109,14 @@ class Watch:
         first = min(int(readings.times.searchsorted(start)), newest)
         loads = snapshot.loads(self.instrument.loads, readings.times[0])
         record = Record(readings, loads, self.instrument.structure)
-        assessment, baseline, lookout = self._assess(record, first, newest, baseline, lookout, needed)
-        reference, applied = in_force["reference"], dict(zip(ROLES, (baseline, lookout), strict=True))
+        reference = in_force["reference"]
+        learned_to = reference.learned_to if reference else _EVER
+        # Residuals deep in the period that the reference learned from are never news, so spare the work.
+        judged = max(first, min(int(readings.times.searchsorted(learned_to)), newest) - ROWS_NEEDED)
+        assessment, baseline, lookout = self._assess(
+            record, _Reach(first, judged, newest, needed), baseline, lookout
+        )
+        applied = dict(zip(ROLES, (baseline, lookout), strict=True))
         first_day = baseline.first_day_finding if baseline else status.first_day
         status = replace(
             _with_assessment(status, assessment, newest, lookout, blind=bool(reference and not baseline)),
@@ -121,7 +138,7 @@ class Watch:
                 known,
                 context | {role: numbers[role] if applied[role] else None for role in ROLES},
                 assessed_through=former.time if former else None,
-                learned_to=reference.learned_to if reference else _EVER,
+                learned_to=learned_to,
                 pace=status.pace or 0.0,
                 now=now,
             )
@@ -143,50 +160,40 @@ class Watch:
             lead_in *= 2
 
     def _assess(
-        self,
-        record: Record,
-        first: int,
-        newest: int,
-        baseline: AnyBaseline | None,
-        lookout: Lookout | None,
-        keep: int,
+        self, record: Record, reach: _Reach, baseline: AnyBaseline | None, lookout: Lookout | None
     ) -> tuple[Assessment, AnyBaseline | None, Lookout | None]:
         """A model that fails is left out, so that the limits are checked whatever happens."""
         try:
             evidence = Evidence(
-                record, self._band(record, first, baseline, keep), self.instrument.unit, first
+                record, self._band(record, reach, baseline), self.instrument.unit, reach.first
             )
-            return (
-                assess(evidence, self.instrument, baseline, lookout, forecast_from=newest),
-                baseline,
-                lookout,
-            )
+            starts = {"baseline_from": reach.judged, "forecast_from": reach.newest}
+            return assess(evidence, self.instrument, baseline, lookout, **starts), baseline, lookout
         except Exception:
             if baseline is None and lookout is None:
                 raise
             log.exception("A model of %s failed", self.instrument.id)
             self._expected = None
-            return self._assess(record, first, newest, baseline if lookout else None, None, keep)
+            return self._assess(record, reach, baseline if lookout else None, None)
 
-    def _band(self, record: Record, first: int, baseline: AnyBaseline | None, keep: int) -> Band:
-        """The reference's band at each reading, reusing that of the readings before `first`."""
-        times, bands = record.readings.times, []
+    def _band(self, record: Record, reach: _Reach, baseline: AnyBaseline | None) -> Band:
+        """The reference's band at each reading that the rules will look at, reusing what still holds."""
+        times, first, keep = record.readings.times, reach.first, reach.memory + reach.memory // 4
+        start = max(reach.judged - keep, 0)
+        earlier = Band.unknown(start) if start else None
         if self._expected and first:
             held_times, held = self._expected
             end = int(held_times.searchsorted(times[first - 1], "right"))
-            if (
-                end >= first
-                and held_times[end - first] == times[0]
-                and held_times[end - 1] == times[first - 1]
+            if end >= first and (held_times[end - first], held_times[end - 1]) == (
+                times[0],
+                times[first - 1],
             ):
-                bands = [held[end - first : end]]
+                earlier, start = held[end - first : end], first
         until = loads_due_at(record.loads, baseline.summary.loads) if baseline else math.inf
-        band = Band.joined(
-            [*bands, expected_band(baseline, record.loads, times[first if bands else 0 :], until)]
-        )
-        tail = slice(-keep - keep // 4, None)
+        band = expected_band(baseline, record.loads, times[start:], until)
+        band = Band.joined([earlier, band]) if earlier else band
         # Copies, or a look at the whole history would keep all of it in memory.
-        self._expected = (times[tail].copy(), Band.joined([band[tail], band[:0]]))
+        self._expected = (times, band) if len(times) <= keep else deepcopy((times[-keep:], band[-keep:]))
         return band
 
 
