@@ -193,25 +193,19 @@ def main():
     for engine in engines:
         for count, years, pace in (site for site in sites if site[0] <= most):
             site = apart(measure_site, engine, count, years, pace)
-            print(
-                f"| {engine} | {count:,} | {years} y {'daily' if pace == DAILY else 'hourly'} "
-                f"| {site['load']:.1f} s | {site['load'] / site['bare load']:.1f} | {site['first look']:.1f} s "
-                f"| {site['poll']:.3f} s | {site['poll'] / site['bare poll']:.0f} "
-                f"| {site['memory'][-1]:.0f} ({site['peak']:.0f}) MB |",
-                flush=True,
-            )
+            cells = [
+                f"{engine} | {count:,} | {years} y {'daily' if pace == DAILY else 'hourly'}",
+                f"{site['load']:.1f} s | {site['load'] / site['bare load']:.1f} | {site['first look']:.1f} s",
+                f"{site['poll']:.3f} s | {site['poll'] / site['bare poll']:.0f}",
+                f"{site['memory'][-1]:.0f} ({site['peak']:.0f}) MB",
+            ]
+            print(f"| {' | '.join(cells)} |", flush=True)
     memory = apart(measure_site, "SQLite", 100, 10, DAILY, 300)["memory"]
-    print(
-        f"\nMemory at 100 instruments after 10, 150 and 300 polls: {memory[9]:.0f}, {memory[149]:.0f}, {memory[-1]:.0f} MB"
-    )
+    print(f"\nMB at 100 instruments after 10, 150 and 300 polls: {[round(memory[n]) for n in (9, 149, 299)]}")
     idle, busy = apart(measure_latency)
-    print(
-        f"Breach to webhook at 300 instruments: {idle:.2f} s idle, {busy / idle:.2f} times that in training"
-    )
+    print(f"Breach to webhook at 300 instruments: {idle:.2f} s idle, {busy / idle:.2f} times in training")
     one, two = apart(measure_training, 1), apart(measure_training, 2)
-    print(
-        f"Fitting both models of 40 instruments: {one:.1f} s on one worker, {one / two:.2f} times as fast on two"
-    )
+    print(f"Both models of 40 instruments: {one:.1f} s on one worker, {one / two:.2f} times as fast on two")
 
 
 if __name__ == "__main__":
