@@ -12,20 +12,22 @@ import numpy as np
 from models.auto.recent import AGES
 from models.record import Floats
 
-# The variance of a passing speed, how much of it lasts a reading, the share of the noise that is a random
-# walk and not an error of measurement, and the variance of a steady speed. The noise has unit variance.
+# The variance of a passing speed, how much of it lasts a reading, the variance of a steady speed, the share
+# of the noise that is a random walk, and how much of the rest, an error of measurement, lasts a reading.
+# The noise in a change has unit variance.
 _ACCOUNTS = (
-    (0, 0, 0.05, 0),
-    (0, 0, 1, 0),
-    (0, 0, 0.05, 0.3),
-    (0, 0, 0.5, 0.3),
-    (0.05, 0.95, 0.2, 0.3),
-    (0.3, 0.95, 0.2, 0.3),
-    (2, 0.93, 0.3, 0),
-    (10, 0.9, 0.3, 0),
-    (200, 0.9, 0.3, 0),
+    (0, 0, 0, 0.05, 0),
+    (0, 0, 0, 1, 0),
+    (0, 0, 0.3, 0.05, 0),
+    (0, 0, 0.3, 0.05, 0.5),
+    (0, 0, 0.3, 0.5, 0),
+    (0.05, 0.95, 0.3, 0.2, 0),
+    (0.3, 0.95, 0.3, 0.2, 0),
+    (2, 0.93, 0, 0.3, 0),
+    (10, 0.9, 0, 0.3, 0),
+    (200, 0.9, 0, 0.3, 0),
 )
-_FADING = np.exp(-AGES[:, 0] / 10)
+_FADING = np.exp(-AGES[:, 0] / 16)
 
 
 def momentum(changes: Floats) -> tuple[Floats, Floats]:
@@ -44,9 +46,9 @@ def _filters() -> tuple[Floats, Floats]:
     count = len(AGES)
     apart = np.abs(np.arange(count + 1)[:, None] - np.arange(count + 1))
     surprises, speeds, rebounds = [], [], []
-    for passing, lasting, walk, steady in _ACCOUNTS:
+    for passing, lasting, steady, walk, lingering in _ACCOUNTS:
         speed = passing * lasting**apart + steady
-        noise = (apart == 0) - (1 - walk) / 2 * (apart == 1)
+        noise = np.where(apart, (1 - walk) * (lingering - 1) / 2 * lingering ** np.abs(apart - 1), 1)
         past = (speed + noise)[:count, :count]
         factor = np.linalg.cholesky(past)
         surprises.append(np.linalg.inv(factor).T * factor.diagonal())

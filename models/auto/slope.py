@@ -16,7 +16,7 @@ from models.record import Floats, Record
 from models.storage import storable
 
 _EXAMPLES = 4000
-_SPEED_LASTS = 14 * DAY
+_SPEED_LASTS = 10 * DAY
 """The lead at which, before any evidence, the loads alone are as good a guide as the present speed."""
 
 
