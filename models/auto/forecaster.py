@@ -72,6 +72,9 @@ class AutoForecaster:
 
 
 def fit_forecaster(record: Record, horizon: float, settings: Mapping[str, Any]) -> AutoForecaster:
+    if record.structure == "slope":
+        # Its speed takes nothing from the temperature, so a dead thermometer must not stop its forecasts.
+        record = replace(record, loads=replace(record.loads, temperature=Series()))
     inputs, readings, notes = choose_inputs(record)
     record = replace(record, readings=readings)
     model = _fit(record, inputs, horizon, settings)

@@ -100,7 +100,9 @@ class Habits:
         lately = np.maximum(speeds[:, ::4] / (self.creep or 1), 0)
         stirred = np.concatenate([drive, 2 * (lately - 1) / (lately + 1.2)], axis=1)
 
-        creep, sure = self.creep * run, gap + rebound + 0.3 * unclear
+        # Some years a slope is livelier than others.
+        creep = self.creep * run * ((np.clip(speeds[:, -2] / (self.creep or 1), 0, 3) + 0.1) / 1.1) ** 0.4
+        sure = gap + rebound + 0.3 * unclear
         with_speed = Terms(sure, 0.9 * (moved - unclear), _BACKGROUND * creep, change, stirred, linear)
         loads_alone = Terms(gap, 0 * gap, creep, change[:, :0], 0.85 * drive, 0.2 * linear)
         return Situation(with_speed, loads_alone, moved + gap, leads, speed, recent.roughness[which])
