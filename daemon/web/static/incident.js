@@ -6,6 +6,9 @@ import { refresh } from "./page.js";
 const DONE = { acknowledge: "Acknowledged.", comment: "Comment added.", shelve: "Shelved.", close: "Closed." };
 const form = document.getElementById("answer");
 
+// "Acknowledged." must not linger, since a rise undoes it.
+document.addEventListener("refreshed", () => form?.querySelector(".outcome:not(.failed)")?.replaceChildren());
+
 onSubmit(form, async ({ note, span }, action) => {
   const level = document.getElementById("now").dataset.level;
   if (action === "close" && !confirm(`Close this ${level} incident? Its channels will be told.`)) return;

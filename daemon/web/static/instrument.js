@@ -9,6 +9,8 @@ const holder = document.getElementById("plots");
 const note = document.getElementById("plot-note");
 const { name, since, until } = holder.dataset;
 const PERIODS = { Week: 7 * DAY, Month: 31 * DAY, Quarter: 92 * DAY, Year: 366 * DAY, All: Infinity };
+// Judging more readings than this on every refresh would take time from the polls.
+const MOST_TO_FOLLOW = 30_000;
 let full, plots, loaded;
 let wanted = null;
 let busy = false;
@@ -99,7 +101,9 @@ async function update() {
   full = await instrument();
   plots.marks[0].time = now();
   plots.rehome(home());
-  if (before !== JSON.stringify([full.instrument, full.models]) || failed) await load(plots.period);
+  if (before === JSON.stringify([full.instrument, full.models]) && !failed) return;
+  if (loaded?.history.count > MOST_TO_FOLLOW) note.textContent = "There are newer readings: choose a period to see them.";
+  else await load(plots.period);
 }
 
 function tell(error) {

@@ -1,3 +1,6 @@
+import re
+from urllib.parse import urljoin
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -108,6 +111,17 @@ def test_any_name_is_found_and_stays_text(web):
     for page in (web.get("/"), web.get("/incidents/1"), web.get("/instrument", params={"name": ODD_NAME})):
         assert "大坝" in page.text
         assert "<img src=x" not in page.text
+
+
+def test_every_link_leads_somewhere_and_stays_under_a_proxys_path(web):
+    web.with_incident()
+    for path in ("", "instrument?name=P1", "incidents/1", "sign-in"):
+        links = set(re.findall(r'(?:href|src|data-root)="([^"]*)"', web.get(f"/{path}").text))
+        assert len(links) > 3
+        for link in links:
+            proxied = urljoin(f"/watch/{path}", link)
+            assert proxied.startswith("/watch/")
+            assert web.get(proxied.removeprefix("/watch")).status_code == 200
 
 
 def test_a_lost_store_is_told_and_not_shown_as_an_empty_site(web):
