@@ -36,6 +36,10 @@ class Observer:
         first_news = min(int(times.searchsorted(news_from)), newest)
         start = max(min(first_news, int(times.searchsorted(incident_since))), evidence.first)
         seen = [self._at(index, index >= first_news, index >= newest) for index in range(start, len(times))]
+        current = seen[newest - start]
+        if "forecast" in current.can_tell and all(f.rule != "forecast" for f in current.findings):
+            # Only the newest reading has a forecast. A calm one answers for those that came with it.
+            seen = [replace(each, can_tell=each.can_tell | {"forecast"}) for each in seen]
         if rescan and times[newest] < news_from and seen[newest - start].findings:
             lower = np.flatnonzero(self.assessment.levels[:newest] < seen[newest - start].level)
             since = float(times[lower[-1] + 1 if len(lower) else 0])

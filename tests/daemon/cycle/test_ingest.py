@@ -193,3 +193,15 @@ def test_an_infinite_limit_or_rate_can_be_told_from_either_store(any_site, smtp_
     assert site.read(1.7e308, -1.7e308)[0] == ("opened", "P1", "red")
     assert site.view().status.observed == -1.7e308
     assert len(smtp_server.messages) == len(site.receiver.notices)
+
+
+@pytest.mark.parametrize("at_a_time", [1, 4])
+def test_readings_that_come_together_end_an_incident_as_single_ones_do(site, at_a_time):
+    """Only the newest of them has a forecast, and an old forecast must not stand in for the others'."""
+    site.configure(f'{LIMITS}\nmodel = "last-value"').history(values=[0.0, 0.2, -0.1] * 40, pace=MINUTE)
+    site.cycle(train=True).read(25.0, 25.1, pace=MINUTE)
+    assert site.incidents()[0].rules == ["limit", "forecast"]
+    for _ in range(4 // at_a_time):
+        site.now += at_a_time * MINUTE
+        site.history(values=[0.1] * at_a_time, pace=MINUTE).cycle()
+    assert site.heard() == [("resolved", "P1", "normal")]
