@@ -69,7 +69,7 @@ class Cluster:
             except ImportError:
                 raise ClusterError("training.scheduler needs crestwatch's `dask` extra") from None
             except Exception as error:
-                raise ClusterError(f"its scheduler cannot be reached ({error})") from None
+                raise ClusterError(f"its scheduler cannot be reached ({_said(error)})") from None
         return self._client
 
     def _threads(self, client: Any) -> int:
@@ -77,8 +77,8 @@ class Cluster:
         while time.monotonic() < deadline:
             try:
                 threads = client.sync(client.scheduler.ncores, callback_timeout=self._patience)
-            except Exception:
-                raise ClusterError("its scheduler has stopped answering") from None
+            except Exception as error:
+                raise ClusterError(f"its scheduler has stopped answering ({_said(error)})") from None
             if threads:
                 return int(sum(threads.values()))
             time.sleep(0.2)
@@ -98,7 +98,7 @@ class Cluster:
         except (KilledWorker, ClusterError):
             raise
         except (Exception, CancelledError) as error:  # a fit's own errors come back as values
-            raise ClusterError(f"it could not run a fit ({error})") from None
+            raise ClusterError(f"it could not run a fit ({_said(error)})") from None
         if isinstance(outcome, _Overran):
             # Nothing else stops a thread. Dask runs the worker's other fits again.
             with suppress(Exception):  # it may have no nanny, or be restarting already
@@ -107,6 +107,10 @@ class Cluster:
         if isinstance(outcome, Exception):
             raise outcome
         return outcome  # type: ignore[no-any-return]
+
+
+def _said(error: BaseException) -> str:
+    return str(error).partition("\n")[0].rstrip(".") or type(error).__name__
 
 
 def _fit_in_time(task: Task, timeout: float, daemon_version: str) -> Fit | Exception | _Overran:

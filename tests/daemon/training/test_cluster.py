@@ -41,9 +41,9 @@ class Dask(ExitStack):
         for _ in range(workers):
             self._run("worker", self.address, "--nthreads", 1, "--local-directory", self._folder)
         self.scheduler.wait_until(lambda: self.scheduler.log.count("Starting worker compute") >= workers)
-        if workers:  # its first fit has it load crestwatch, which outlasts these tests' short patience
+        if workers:  # loading crestwatch and these tests, at the first fit, outlasts a short patience
             patient = Cluster(self.address, 600, patience=60)
-            patient.submit(QUICK).result()
+            patient.submit(StallingTask(QUICK, marker=self._folder)).result()
             patient.release()
         return self
 
