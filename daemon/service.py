@@ -18,7 +18,7 @@ from daemon.store.jobs import get_job, put_job
 from daemon.store.lock import AlreadyRunningError, DaemonLock
 from daemon.systemd import notify
 from daemon.timetable import Timetable
-from daemon.web.server import serving
+from daemon.web.server import check_certificate, serving
 
 log = logging.getLogger(__name__)
 
@@ -115,11 +115,8 @@ class _Service:
         )
 
     def _move_pages(self, config: Config) -> None:
-        # Tried on a spare port first: once the old server is closed, a spoilt certificate would bar both.
-        spare = config.http.model_copy(update={"listen": "127.0.0.1:0"})
-        if config.http.tls_cert:
-            with serving(config.model_copy(update={"http": spare}), self._store, self._clock, lambda: None):
-                pass
+        # First, because a spoilt certificate would also keep the old config from serving again.
+        check_certificate(config.http)
         self._pages.close()
         try:
             self._serve_pages(config)

@@ -5,6 +5,7 @@ import shutil
 import stat
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,18 @@ def test_everything_that_is_mounted_exists(stack):
     for service in STACK["services"].values():
         for source in (volume.split(":")[0] for volume in service["volumes"]):
             assert (stack / source).exists() if source.startswith(".") else source in STACK["volumes"]
+
+
+def test_the_image_is_built_from_every_file_that_the_package_needs():
+    checkout = DEPLOY.parent.resolve()
+    steps = [line.split() for line in (DEPLOY / "container" / "Containerfile").read_text().splitlines()]
+    copies = [step[1:-1] for step in steps if step[:1] == ["COPY"] and step[-1].startswith("/src")]
+    copied = [checkout / source for sources in copies for source in sources]
+    project = tomllib.loads((checkout / "pyproject.toml").read_text())
+    packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+    needed = [path.resolve() for package in packages for path in (checkout / package).rglob("*")]
+    for path in [*needed, checkout / project["project"]["readme"]]:  # a link may lead out of its package
+        assert any(path.is_relative_to(source) for source in copied), path
 
 
 def test_the_secrets_are_random_private_and_made_only_once(stack):

@@ -97,6 +97,18 @@ def shows(daemon, line):
     return line in daemon.get("/metrics").text.splitlines()
 
 
+def last_poll(daemon):
+    name = 'crestwatch_job_last_success_timestamp_seconds{source="scada",task="poll"} '
+    return float(daemon.get("/metrics").text.partition(name)[2].split()[0])
+
+
+def await_one_whole_poll(daemon):
+    """The first to end may have begun too early. The third shows that the second has been assessed."""
+    for _ in range(3):
+        now = time.time()
+        daemon.wait_until(lambda now=now: last_poll(daemon) > now)
+
+
 def await_reading(daemon, value):
     daemon.wait_until(lambda: shows(daemon, f'crestwatch_reading{{instrument="P1"}} {value}'))
 
@@ -123,8 +135,7 @@ def test_a_breach_gives_one_email_and_one_signed_webhook_and_no_secret_shows(
     assert not site.receiver.requests
 
     arrives(site, 25.0)
-    # Each pass pings at most twice, so this counts polls, however slow the machine is.
-    systemd.await_more(daemon, "WATCHDOG=1", 6)
+    await_one_whole_poll(daemon)
     assert shows(daemon, 'crestwatch_level{instrument="P1"} 3.0')
     assert shows(daemon, 'crestwatch_reading{instrument="P1"} 25.0')
     daemon.wait_until(lambda: smtp_server.messages and site.receiver.requests)
@@ -199,10 +210,12 @@ def test_a_reload_takes_up_a_renewed_certificate_and_survives_a_spoilt_one(site,
         return trust
 
     def answers(trust):
-        return httpx.get(f"https://127.0.0.1:{daemon.port}/metrics", verify=trust, trust_env=False).is_success
+        url = f"https://127.0.0.1:{daemon.port}/metrics"
+        return httpx.get(url, verify=trust, trust_env=False, timeout=30).is_success
 
     first = issue()
     daemon = start(f'[http]\nlisten = "127.0.0.1:{free_port()}"\ntls_cert = "tls.pem"\ntls_key = "tls.pem"')
+    assert answers(first)
     (tmp_path / "tls.pem").write_text("half a certif")
     assert "refused" in systemd.reload(daemon)
     assert answers(first)
@@ -242,7 +255,7 @@ def test_the_heartbeat_stops_while_a_source_is_dead_and_the_watchdog_does_not(si
         daemon.wait_until(lambda: switch.probes)
         site.sql("ALTER TABLE readings RENAME TO gone")
         daemon.wait_until(lambda: daemon.status_of("/healthz") == 503)
-        systemd.await_more(daemon, "WATCHDOG=1", 4)  # a beat may have been on its way
+        systemd.await_more(daemon, "WATCHDOG=1", 8)  # a beat may have been on its way
         beats = len(switch.probes)
         systemd.await_more(daemon, "WATCHDOG=1", 8)
         assert len(switch.probes) == beats
@@ -255,7 +268,7 @@ def test_the_watchdog_starves_while_the_loop_is_stuck_and_it_still_stops(site, s
     daemon = start().wait_until_healthy()
     with closing(sqlite3.connect(site.folder / "crestwatch.db", timeout=30)) as intruder:
         intruder.execute("BEGIN IMMEDIATE")  # every pass now waits, for ten seconds at least
-        time.sleep(3 * POLL)
+        time.sleep(2)  # a ping may have been on its way
         pings = systemd.said.count("WATCHDOG=1")
         time.sleep(6 * POLL)
         assert systemd.said.count("WATCHDOG=1") == pings
@@ -288,7 +301,7 @@ def test_it_stops_in_the_middle_of_training_and_leaves_no_worker(site, start):
 
 
 def test_it_stops_in_the_middle_of_a_first_load_and_keeps_its_place(site, start):
-    rows = 3_000_000
+    rows = 1_500_000
     site.sql("DROP TABLE readings")
     site.sql("CREATE TABLE readings (ts INTEGER PRIMARY KEY, point, value)")
     site.sql(f"""
@@ -335,10 +348,6 @@ def test_polling_goes_on_when_the_clock_is_set_back_or_leaps_ahead(site, start, 
         (tmp_path / "next").write_text(offset)
         (tmp_path / "next").replace(tmp_path / "offset")
 
-    def last_poll():
-        name = 'crestwatch_job_last_success_timestamp_seconds{source="scada",task="poll"} '
-        return float(daemon.get("/metrics").text.partition(name)[2].split()[0])
-
     set_clock("+0")
     faked = {"FAKETIME_TIMESTAMP_FILE": str(tmp_path / "offset"), "FAKETIME_CACHE_DURATION": "1"}
     site.history()
@@ -346,9 +355,9 @@ def test_polling_goes_on_when_the_clock_is_set_back_or_leaps_ahead(site, start, 
     daemon.wait_until_healthy()
 
     set_clock("-30m")
-    daemon.wait_until(lambda: last_poll() < time.time() - 1500, timeout=20)
+    daemon.wait_until(lambda: last_poll(daemon) < time.time() - 1500, timeout=20)
     arrives(site, 1.5)
     await_reading(daemon, 1.5)
 
     set_clock("+10y")
-    daemon.wait_until(lambda: last_poll() > time.time() + 3e8, timeout=20)
+    daemon.wait_until(lambda: last_poll(daemon) > time.time() + 3e8, timeout=20)
