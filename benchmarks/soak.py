@@ -85,7 +85,7 @@ class Evidence:
             "every breach is told, and nothing else": told == Counter(self.breaches.items()),
             "every notice arrives": self.queued == {id_ for id_, _, accepted in self.requests if accepted},
             "every incident opens and then resolves": all(
-                (own[0]["type"], own[-1]["type"]) == ("incident.opened", "incident.resolved")
+                [notice["type"] for notice in own] == ["incident.opened", "incident.resolved"]
                 for own in story.values()
             ),
             "a repeat carries the same id": len(ids) == len(bodies) == len(pairs),
