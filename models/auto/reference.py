@@ -16,7 +16,7 @@ from models.record import Bools, Floats, Loads, Record, Series
 from models.storage import storable
 
 _PART_OF_LOAD = {"level": "level", "temperature": "thermal", "rainfall": "rain"}
-_LEAST_STRETCH = 1.1
+_LEAST_STRETCH = 1.05
 """The priors and the noise were chosen on the same record, so the fit is always somewhat too sure."""
 _EXTRAPOLATION_DOUBT = 0.7
 """Past a load's range, its effect is taken to be known only to within this share."""
