@@ -5,6 +5,9 @@ import numpy as np
 from models.interface import COVERAGE
 from models.record import Floats
 
+TAILS = 4.0
+"""The degrees of freedom of the errors' Student distribution."""
+
 
 def fit_width(scales: Floats, errors: Floats, floor: float) -> Floats:
     """Weights under which `scales @ weights` is half the band. No error is known finer than `floor`."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.auto import screening
-from models.auto.bands import fit_width, likeliest_mix
+from models.auto.bands import TAILS, fit_width, likeliest_mix
 from models.auto.carry import Points, carry
 from models.auto.ladder import Ladder
 from models.auto.recent import Recent, Rows, examples, windows
@@ -17,8 +17,6 @@ from models.storage import storable
 _EXAMPLES = 400
 _BELIEF = 6.0
 _WORTH_CORRECTING = 0.75
-_TAILS = 4.0
-"""The degrees of freedom of the errors' Student distribution."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +121,7 @@ def _fit_rung(guesser: Guesser, record: Record, lead: float, floor: float) -> tu
     variances = np.full(len(guess.terms), 0.02)
     for _ in range(2):
         size = guess.scales @ likeliest_mix(guess.scales, np.hypot(errors, floor))
-        trust = (_TAILS + 1) / (_TAILS + (errors / size) ** 2) * (np.median(size) / size) ** 2
+        trust = (TAILS + 1) / (TAILS + (errors / size) ** 2) * (np.median(size) / size) ** 2
         gram = rows.T @ (rows * trust[:, None]) / overlap
         variances = learn_variances(gram, groups, variances, count, 5)
         posterior = solve(gram, variances[groups], count)

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from models.auto.bands import TAILS
 from models.record import Floats
 
 _MOST_RISE = 20.0
 _DEVIATIONS = (0.12, 0.45, 0.05)
 """The prior standard deviations of a, b and c."""
-_TAILS = 4.0
-"""The degrees of freedom of the errors' Student distribution."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +62,7 @@ def fit_movement(
     for _ in range(10):
         trust = sizes**-2.0
         if robust:
-            trust = trust / (_TAILS + trust * errors**2 / (np.mean(trust * errors**2) + 1e-9))
+            trust = trust / (TAILS + trust * errors**2 / (np.mean(trust * errors**2) + 1e-9))
         trust = trust / (np.mean(trust * errors**2) + 1e-9) / overlap
         gradient = terms.gradient(weights)
         curvature = gradient.T @ (gradient * trust[:, None]) + np.diag(precision)
