@@ -63,8 +63,8 @@ def test_a_crash_between_storing_a_breach_and_assessing_it_loses_no_warning(any_
     assert turn(site.restart()) == [OPENED]
 
 
-def test_firing_clearing_and_firing_again_is_two_incidents(any_site):
-    site = any_site.configure().history(pace=MINUTE).cycle()
+def test_firing_clearing_and_firing_again_is_two_incidents(site):
+    site.configure().history(pace=MINUTE).cycle()
     assert site.read(25.0, 25.1, 0.0, 0.1, 0.0, 25.0, pace=MINUTE) == [OPENED, RESOLVED, OPENED]
     first, same, second = (notice["data"]["incident"] for notice in site.notices)
     assert first == same != second
@@ -133,16 +133,16 @@ def test_a_row_that_commits_after_a_later_one_is_read_once(any_site):
     assert contents(site.store)["corrections"] == []
 
 
-def test_three_late_days_that_hold_an_exceedance_are_one_notice_marked_late(any_site):
-    site = any_site.configure(channel='categories = ["structure"]').history(pace=HOUR).cycle()
+def test_three_late_days_that_hold_an_exceedance_are_one_notice_marked_late(site):
+    site.configure(channel='categories = ["structure"]').history(pace=HOUR).cycle()
     site.wait(3 * DAY)
     site.history(values=[0.1, 0.0] * 10 + [12.0, 25.0, 26.0, 12.0] + [0.0, 0.1] * 24, pace=HOUR)
     assert site.wait(0) + site.wait(MINUTE) == [OPENED]
     assert site.last["late"] is True
 
 
-def test_a_row_from_2099_and_an_unreadable_one_are_reported_and_later_rows_flow(any_site):
-    site = any_site.configure().history().cycle()
+def test_a_row_from_2099_and_an_unreadable_one_are_reported_and_later_rows_flow(site):
+    site.configure().history().cycle()
     site.sql("INSERT INTO readings VALUES ('2099-01-01 00:00:00', 'P1', 99), ('yesterday', 'P1', 99)")
     assert site.wait(MINUTE) == [("opened", "scada", "yellow")]
     with site.store.read() as connection:
@@ -166,8 +166,8 @@ def test_a_dead_instruments_value_leaves_the_metrics_and_its_last_reading_time_s
 
 
 @pytest.mark.parametrize("change", ["2025-03-30T01:00Z", "2025-10-26T01:00Z"])
-def test_a_clock_change_with_local_source_times_loses_and_doubles_no_reading(any_site, change):
-    site = any_site.configure(site='timezone = "Europe/Paris"')
+def test_a_clock_change_with_local_source_times_loses_and_doubles_no_reading(site, change):
+    site.configure(site='timezone = "Europe/Paris"')
     start = datetime.fromisoformat(change).timestamp() - 2 * HOUR
     readings = [(start + n * 20 * MINUTE, n % 5 / 10) for n in range(13)]
     for site.now, value in readings:
@@ -225,9 +225,9 @@ def too_old(data):
 
 
 @pytest.mark.parametrize("spoil", [cut_short, too_old])
-def test_a_spoilt_model_is_reported_and_refitted_on_the_same_period_while_limits_go_on(any_site, spoil):
+def test_a_spoilt_model_is_reported_and_refitted_on_the_same_period_while_limits_go_on(site, spoil):
     series = simulated_dam()
-    site = trained(any_site, series, "limits = { red = [-500, 500] }")
+    trained(site, series, "limits = { red = [-500, 500] }")
     site.play(series, site.now + 8 * WEEK, every=8 * WEEK)
     (first,) = models(site, "reference")
     with site.store.write() as connection:

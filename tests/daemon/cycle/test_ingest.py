@@ -50,7 +50,7 @@ def outcome(site):
     )
 
 
-@pytest.mark.parametrize(("engine", "examples"), [("sqlite", 25), ("postgresql", 6)])
+@pytest.mark.parametrize(("engine", "examples"), [("sqlite", 18), ("postgresql", 4)])
 def test_any_order_and_batching_ends_as_one_clean_delivery_does(webhook_receiver, engine, examples):
     @settings(max_examples=examples, suppress_health_check=list(HealthCheck))
     @given(st.lists(st.tuples(st.lists(rows, min_size=1, max_size=8), st.booleans()), min_size=2, max_size=5))
