@@ -23,11 +23,11 @@ def hears(channel: ChannelSettings, change: Change, was_told: bool) -> bool:
         # Alertmanager knows an alert by its level, and would go on firing the former one.
         mirrors = isinstance(channel, AlertmanagerSettings)
         return mirrors and was_told and change.incident.level != change.previous_level
-    return was_told or (
-        change.type != "resolved" and channel.after is None and concerns(channel, change.incident)
-    )
+    news = change.type != "resolved" and change.cause != "lowered"
+    return was_told or (news and channel.after is None and concerns(channel, change.incident))
 
 
-def is_next_contact(channel: ChannelSettings, incident: Incident, now: float) -> bool:
-    waited = channel.after is not None and abs(now - incident.raised_at) >= channel.after
+def is_owed(channel: ChannelSettings, incident: Incident, now: float) -> bool:
+    """Whether a channel ought to have heard by now: a later contact in its turn, or one newly configured."""
+    waited = abs(now - incident.raised_at) >= (channel.after or 0)
     return waited and concerns(channel, incident) and awaits_answer(incident, now)

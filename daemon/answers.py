@@ -1,13 +1,16 @@
 """What a person does to an incident, from the command line or a page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+
+from sqlalchemy import Connection
 
 from alerts.incidents.incident import Change, Incident
+from alerts.incidents.people import close
 from daemon.config.schema import Config
 from daemon.cycle.notices import record
 from daemon.errors import UserError
 from daemon.store.database import Store
-from daemon.store.incidents import get_incident
+from daemon.store.incidents import get_incident, open_incidents
 
 
 def answer(
@@ -21,4 +24,14 @@ def answer(
             raise UserError(f"incident {number} is already over")
         if change.type == "shelved" and (change.incident.shelved_until or 0) <= now:
             raise UserError("an incident can only be shelved until a time in the future")
+        if change.type == "resolved" and incident.topic == "group":
+            close_incidents_of(connection, config, incident.members, change.who, "With its group.", now)
         return record(connection, config, change, now)
+
+
+def close_incidents_of(
+    connection: Connection, config: Config, names: Collection[str], who: str, why: str, now: float
+) -> None:
+    for incident in open_incidents(connection):
+        if incident.topic == "readings" and incident.subject in names:
+            record(connection, config, close(incident, who, why, now), now)

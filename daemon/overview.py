@@ -69,6 +69,10 @@ def longest_pause(config: Config) -> float:
     return max(3 * config.schedule.poll, 2 * MINUTE)
 
 
+def is_stalled(config: Config, assessed_at: float | None, now: float) -> bool:
+    return assessed_at is None or now - assessed_at > longest_pause(config)
+
+
 def overview_of(connection: Connection, config: Config, now: float) -> Overview:
     series, statuses, jobs = all_series(connection), all_statuses(connection), all_jobs(connection)
     roster = roster_of(config, series).without(retired_names(all_declarations(connection), now))
@@ -82,6 +86,8 @@ def overview_of(connection: Connection, config: Config, now: float) -> Overview:
         models_of.setdefault(model.series_id, {})[model.role] = model
     dead = {job.name for job in jobs if job.kind == "poll" and job.failures}
     waiting = {job.name: job.state.get("waiting", "") for job in jobs if job.kind == "reference"}
+    assessed_at = next((job.succeeded_at for job in jobs if job.kind == "assess"), None)
+    stalled = is_stalled(config, assessed_at, now)
 
     views = []
     for name, instrument in roster.instruments.items():
@@ -99,11 +105,12 @@ def overview_of(connection: Connection, config: Config, now: float) -> Overview:
         stuck = any(fault.rule == "stuck" for fault in status.faults)
         if level == Level.NORMAL and (blind or stuck or status.level == Level.UNKNOWN):
             level = Level.UNKNOWN
+        if level == Level.NORMAL and stalled:
+            level, remarks = Level.UNKNOWN, ["It has not been assessed lately."]
         remarks += [] if blind else [_on_models(status, "reference" in models, waiting.get(name, ""))]
         remark = " ".join(filter(None, remarks))
         views.append(InstrumentView(instrument, status, level, not blind, remark, own, models))
 
-    assessed_at = next((job.succeeded_at for job in jobs if job.kind == "assess"), None)
     return Overview(
         instruments=sorted(views, key=lambda view: view.urgency, reverse=True),
         loads={name: statuses.get(name, _NEVER_ASSESSED) for name in roster.loads},
@@ -112,7 +119,7 @@ def overview_of(connection: Connection, config: Config, now: float) -> Overview:
         backlogs=backlogs(connection),
         proposals=find_models(connection, standing="proposed"),
         assessed_at=assessed_at,
-        stalled=assessed_at is None or now - assessed_at > longest_pause(config),
+        stalled=stalled,
     )
 
 

@@ -17,9 +17,8 @@ def follow_group(
     """
     troubled = [member for member in members if member.level >= Level.YELLOW]
     if incident and not troubled:
-        ended = replace(incident, closed=incident.closed or now, lingering=False)
         note = "None of its instruments is at yellow or above."
-        return Change("resolved", ended, incident.level, "cleared", note, quiet=incident.lingering)
+        return Change("resolved", replace(incident, closed=now), incident.level, "cleared", note)
     if not troubled or (len(troubled) < 2 and incident is None):
         return None
     worst = max(troubled, key=lambda member: member.level)
@@ -34,24 +33,25 @@ def follow_group(
         return Change("opened", opened, cause=cause, note=note)
     after = replace(incident, members=findings, reading=worst.reading)
     if level > incident.level:
-        reopened = replace(after.raised_to(level, now), closed=None, lingering=False)
-        return Change("escalated", reopened, incident.level, cause, note)
-    if incident.lingering or (level == incident.level and findings.keys() == incident.members.keys()):
-        return None
+        return Change("escalated", after.raised_to(level, now), incident.level, cause, note)
     if level < incident.level:
-        return Change(
-            "updated", replace(after, level=level), incident.level, "lowered", quiet=after.is_shelved(now)
-        )
-    woken = incident.is_shelved(now) and not findings.keys() <= incident.members.keys()
-    after = replace(after, shelved_until=None) if woken else after
-    return Change(
-        "updated",
-        after,
-        level,
-        "woken" if woken else "",
-        f"It now covers {', '.join(findings)}.",
-        quiet=not woken,
-    )
+        lowered = replace(after, level=level)
+        return Change("updated", lowered, incident.level, "lowered", quiet=after.is_shelved(now))
+    if _standing(after) == _standing(incident):
+        return None
+    note = f"It now covers {', '.join(findings)}."
+    known = {name: max(f.level for f in own) for name, own in incident.members.items()}
+    spread = any(member.level > known.get(member.subject, Level.NORMAL) for member in troubled)
+    new_rule = bool(_standing(after).keys() - _standing(incident).keys())
+    # People who have answered it get no reminders, so they have to be told that it is spreading.
+    if (spread and incident.acknowledged) or ((spread or new_rule) and incident.is_shelved(now)):
+        woken = replace(after, acknowledged=False, shelved_until=None, told_at=now)
+        return Change("updated", woken, level, "woken", note)
+    return Change("updated", after, level, note=note, quiet=True)
+
+
+def _standing(incident: Incident) -> dict[tuple[str, str], Level]:
+    return {(name, f.rule): f.level for name, own in incident.members.items() for f in own}
 
 
 def in_company(change: Change, group_incident: Incident | None, neighbours: Mapping[str, Level]) -> Change:
@@ -60,7 +60,7 @@ def in_company(change: Change, group_incident: Incident | None, neighbours: Mapp
     if change.type not in ("opened", "escalated") or change.cause == "gauge_lost":
         return change
     # A red, or an engineer's limit, is told in its own right unless the group's notice goes out with it.
-    if group_incident and incident.subject in group_incident.members and not group_incident.lingering:
+    if group_incident and incident.subject in group_incident.members:
         told_together = group_incident.raised_at == incident.raised_at
         return replace(change, quiet=told_together or _is_statistical(incident))
     calm = [name for name, level in neighbours.items() if level == Level.NORMAL]

@@ -37,6 +37,8 @@ class Incident:
     """Readings in a row below its level."""
     latched: bool = False
     gauge_lost: bool = False
+    raised_for_loss: bool = False
+    """So that a gauge that comes and goes raises the level only once."""
     acknowledged: bool = False
     shelved_until: float | None = None
     closed: float | None = None

@@ -24,7 +24,7 @@ def shelve(incident: Incident, until: float, who: str, note: str) -> Change:
 
 def close(incident: Incident, who: str, note: str, now: float) -> Change:
     """If an instrument's next reading is still in breach, that opens a new incident."""
-    after = replace(incident, closed=now, lingering=incident.topic != "readings")
+    after = replace(incident, closed=now, lingering=incident.topic == "condition")
     return Change("resolved", after, incident.level, "closed", f"Closed by {who}. {note}".strip(), who=who)
 
 

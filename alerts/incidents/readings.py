@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any
 
 from alerts.findings import Finding
-from alerts.incidents.incident import Change, Incident
+from alerts.incidents.incident import Change, ChangeType, Incident
 from alerts.levels import Level
 
 
@@ -20,6 +21,9 @@ class Observation:
     news: bool = True
     """False when this reading was assessed before, at no lower a level."""
     late: bool = False
+    undoes: bool = False
+    """Whether it undoes the move that the reading before it made."""
+    follows_red: bool = False
     run_since: float | None = None
     """For a breach found already standing: when it began."""
     reading: dict[str, Any] = field(default_factory=dict)
@@ -45,23 +49,29 @@ def follow(
     """
     changes: list[Change] = []
     raised: int | None = None
-    for seen in observations:
+    incident = incident and replace(incident, group=group)
+    # A reading that is no news cannot raise the incident again, so nothing before it may lower it.
+    known = [Level.NORMAL if seen.news else seen.level for seen in observations]
+    still_to_come = [*accumulate(reversed(known), max)][::-1]
+    for seen, ahead in zip(observations, still_to_come, strict=True):
         before = incident.level if incident else Level.NORMAL
-        if seen.level > before and seen.news:
+        if seen.news and (seen.level > before or (incident and _outruns(seen, incident, now))):
             incident = _raise(incident, name, seen, now, group)
-            change = Change("escalated" if before else "opened", incident, before, late=seen.late)
+            kind: ChangeType = "updated" if seen.level == before else "escalated" if before else "opened"
             if raised is None:
                 raised = len(changes)
-                changes.append(change)
+                changes.append(Change(kind, incident, before, late=seen.late))
             else:
-                changes[raised] = replace(
-                    changes[raised], incident=incident, late=changes[raised].late or seen.late
-                )
+                first = changes[raised]
+                kind = kind if first.type == "updated" else first.type
+                changes[raised] = replace(first, type=kind, incident=incident, late=first.late or seen.late)
         elif incident:
-            incident, step = _weigh(incident, seen, now, clear_after, may_lower=raised is None)
+            incident, step = _weigh(incident, seen, now, clear_after, raised is None and ahead <= seen.level)
             if step and (raised is None or not step.quiet):
                 changes.append(step)
             incident = None if incident.closed is not None else incident
+        if incident and incident.level == Level.RED and seen.time >= incident.since and seen.follows_red:
+            incident = replace(incident, latched=True, confirmed=True) if _shows_red(seen) else incident
     if raised is not None and incident:
         changes[raised] = replace(changes[raised], incident=incident)
         if incident.calm:
@@ -77,11 +87,18 @@ def lose_gauge(incident: Incident, how: str, now: float) -> Change | None:
     if incident.gauge_lost or not (accelerating or incident.level >= Level.YELLOW):
         return None
     lost = replace(incident, gauge_lost=True, told_at=now, shelved_until=None)
-    if accelerating and incident.level < Level.RED:
-        lost = replace(lost.raised_to(Level(incident.level + 1), now), confirmed=True, calm=0)
+    if accelerating and incident.level < Level.RED and not incident.raised_for_loss:
+        lost = replace(
+            lost.raised_to(Level(incident.level + 1), now), confirmed=True, calm=0, raised_for_loss=True
+        )
         note = f"The slope was accelerating when its gauge was lost. {how}"
         return Change("escalated", lost, incident.level, "gauge_lost", note)
     return Change("updated", lost, incident.level, "gauge_lost", f"Its gauge is lost. {how}")
+
+
+def _outruns(seen: Observation, incident: Incident, now: float) -> bool:
+    """A breach in the present is news, though a row dated ahead had already raised its level."""
+    return seen.level == incident.level and seen.time <= now < incident.reading["time"]
 
 
 def _raise(
@@ -96,7 +113,7 @@ def _raise(
         since=min(incident.since, since),
         members={name: (*seen.findings, *_unanswered(incident, seen))},
         reading=seen.reading,
-        counted_through=max(incident.counted_through, seen.time),
+        raised_for_loss=False,
         confirmed=standing,
         calm=0,
         latched=standing and _shows_red(seen),
@@ -108,7 +125,8 @@ def _weigh(
 ) -> tuple[Incident, Change | None]:
     """A reading at no higher a level confirms the incident, counts against it, or settles nothing."""
     name, unanswered = incident.subject, _unanswered(incident, seen)
-    counts = incident.counted_through < seen.time <= now
+    # A reading neither confirms itself nor contradicts a later one.
+    counts = max(incident.counted_through, incident.reading["time"]) < seen.time <= now
     joined = tuple(f for f in seen.findings if f.rule not in incident.rules and (seen.news or counts))
     standing = (*seen.findings, *unanswered)
     after = replace(incident, members={name: (*incident.members[name], *joined)})
@@ -117,8 +135,11 @@ def _weigh(
         after = replace(after, members={name: standing}, confirmed=True)
         after = replace(after, counted_through=seen.time, calm=0, latched=latched)
     elif counts and _worst(unanswered) < min(incident.level, _worst(incident.findings)):
+        # A slope's rate is normal again after a slip, but the slip is real unless the reading undoes it.
+        stands = not incident.calm and not seen.undoes and "velocity" in incident.rules
         after = replace(after, calm=incident.calm + 1, counted_through=seen.time)
-        if may_lower and not incident.latched and (after.calm >= clear_after or not incident.confirmed):
+        after = replace(after, confirmed=incident.confirmed or stands)
+        if may_lower and not incident.latched and (after.calm >= clear_after or not after.confirmed):
             change = _lower(after, standing, seen, now)
             return change.incident, change
     if not joined:
@@ -141,7 +162,7 @@ def _lower(incident: Incident, standing: tuple[Finding, ...], seen: Observation,
         cause, note = "lowered", f"{incident.calm} readings in a row are below {incident.level}."
     else:
         cause, note = "cleared", f"{incident.calm} readings in a row are normal."
-    after = replace(incident, reading=seen.reading, calm=0, confirmed=True)
+    after = replace(incident, reading=seen.reading, calm=0, confirmed=True, raised_for_loss=False)
     if not level:
         return Change("resolved", replace(after, closed=now), incident.level, cause, note)
     after = replace(after, level=level, members={incident.subject: standing})

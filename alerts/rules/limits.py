@@ -14,6 +14,7 @@ from models.record import Floats, Series
 
 _DEADBAND_NOISES = 3.0
 _WIDEST_DEADBAND = 0.1  # of the span between a limit's two sides
+_FEWEST_FOR_A_PLACE = 6
 
 
 def judge_values(readings: Series, settings: RuleSettings) -> Verdict:
@@ -47,10 +48,13 @@ def judge_values(readings: Series, settings: RuleSettings) -> Verdict:
 def judge_rates(readings: Series, settings: RuleSettings, first: int = 0) -> Verdict:
     """A jump keeps its level for one more reading unless that reading undoes it, so that it is confirmed."""
     window = settings.rate_window
-    skipped = max(int(readings.times.searchsorted(readings.times[max(first - 1, 0)] - window)) - 3, 0)
+    skipped = max(int(readings.times.searchsorted(readings.times[max(first - 1, 0)] - 2 * window)) - 4, 0)
     rates = rates_a_day(readings[skipped:], window)
     stays = ~came_back(readings.values[skipped:])[1:] & (np.abs(rates[:-1]) > np.abs(rates[1:]))
     rates[1:] = np.where(stays, rates[:-1], rates[1:])
+    for index in np.flatnonzero(np.abs(rates) > min(settings.rate_limits.values())).tolist():
+        if _is_back_in_place(readings, skipped + index, window, rates[index]):
+            rates[index] = 0.0
     levels = np.zeros(len(readings), dtype=np.int8)
     for name, limit in settings.rate_limits.items():
         levels[skipped:][np.abs(rates) > limit] = Level.named(name)
@@ -70,14 +74,16 @@ def judge_rates(readings: Series, settings: RuleSettings, first: int = 0) -> Ver
 def rates_a_day(readings: Series, window: float) -> Floats:
     """Movement over at least `window`: between close readings, noise alone would be a great rate.
 
-    The readings on both sides of the window's start are tried, so that uneven times hide nothing.
+    The readings on both sides of the window's start are tried, so that uneven times hide nothing, and so
+    is the reading before, so that a jump counts whole.
     """
     times, values = readings.times, readings.values
-    index = np.arange(len(times))
-    was_spike = np.append(came_back(values)[1:], False)
+    index, back = np.arange(len(times)), came_back(values)
+    back[1:] &= ~back[:-1]  # the sound reading that ends a spike is not one itself
+    was_spike = np.append(back[1:], False)
     inside = times.searchsorted(times - window, "right")
     rates = np.zeros(len(times))
-    for start in (np.maximum(inside - 1, 0), inside):
+    for start in (np.maximum(inside - 1, 0), inside, np.maximum(index - 1, 0)):
         # Measuring from a spike would report its echo, one window later, as movement.
         start = start - (was_spike[start] & (start < index))
         rate = (values - values[start]) * DAY / np.maximum(times - times[start], window)
@@ -85,6 +91,15 @@ def rates_a_day(readings: Series, window: float) -> Floats:
     return rates
 
 
+def _is_back_in_place(readings: Series, index: int, window: float, rate: float) -> bool:
+    """Whether a reading is where most recent ones were, so that its rate only echoes an excursion."""
+    recent = readings.values[readings.times.searchsorted(readings.times[index] - 2 * window) : index]
+    if len(recent) < _FEWEST_FOR_A_PLACE:
+        return False
+    usual = np.median(recent[:: len(recent) // 64 + 1])
+    return bool(abs(readings.values[index] - usual) < 0.25 * abs(rate) * window / DAY)
+
+
 def readings_in_window(window: float, pace: float) -> int:
     """How many readings the rate rule needs, with room for a pace that quickens."""
-    return 0 if math.isnan(pace) else int(2 * window / pace)
+    return 0 if math.isnan(pace) else int(3 * window / pace)

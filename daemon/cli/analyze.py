@@ -39,6 +39,7 @@ def analyze(options: RecordOptions, plot: Plot = None, output: Output = None) ->
     if output:
         write_rows(output, readings.times, subject.timezone, {"observed": readings.values, **found.parts})
     if plot:
-        from daemon.plots.analysis import analysis_figure, save_figure
+        from daemon.plots.analysis import analysis_figure
+        from daemon.plots.style import save_figure
 
         save_figure(analysis_figure(found, name, subject.timezone), plot)

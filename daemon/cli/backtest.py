@@ -14,6 +14,12 @@ class Mode(StrEnum):
     forecast = "forecast"
 
 
+def lead_of(mode: Mode, horizon: str | None) -> float:
+    if horizon and mode is Mode.reference:
+        raise UserError("--horizon is for --mode forecast: a reference uses no readings")
+    return duration_of("--horizon", horizon) if horizon else 0.0
+
+
 @with_option_groups
 def backtest(
     options: RecordOptions,
@@ -34,9 +40,7 @@ def backtest(
     from daemon.cli.terminal import working
     from models.backtest import backtest
 
-    if horizon and mode is Mode.reference:
-        raise UserError("--horizon is for --mode forecast: a reference uses no readings")
-    lead = duration_of("--horizon", horizon) if horizon else 0.0
+    lead = lead_of(mode, horizon)
     subject = subject_of(options)
     instrument = subject.instrument
     chosen = chosen_model(model or (instrument.reference if mode is Mode.reference else instrument.model))

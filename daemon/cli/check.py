@@ -26,7 +26,7 @@ def check(
     names: set[str] = set()
     problems = [*_store(settings, names), *_sources(settings, names)]
     problems = problems or _instruments(settings, names)
-    problems += _channels(settings, send_test)
+    problems += [*_services(settings), *_channels(settings, send_test)]
     if problems:
         raise UserError(f"{config}: " + "\n  and ".join(problems))
     print(f"{config} is sound.")
@@ -75,6 +75,26 @@ def _instruments(config: "Config", names: set[str]) -> list[str]:
     if unwatched := sorted(names - roster.instruments.keys() - roster.loads.keys()):
         print(f"note: {len(unwatched)} series are stored but not watched, such as {', '.join(unwatched[:5])}")
     return [] if not names and all(entry.id == "*" for entry in config.instruments) else roster.unmatched
+
+
+def _services(config: "Config") -> Iterator[str]:
+    if config.http.tls_cert:
+        from daemon.web.server import check_certificate
+
+        try:
+            check_certificate(config.http)
+        except UserError as error:
+            yield str(error)
+    if config.training.scheduler:
+        from daemon.training.cluster import Cluster, ClusterError
+
+        cluster = Cluster(config.training.scheduler, config.training.timeout)
+        try:
+            print(f"training cluster: {cluster.count} threads")
+        except ClusterError as error:
+            yield f"training.scheduler: {error}"
+        finally:
+            cluster.release()
 
 
 def _channels(config: "Config", send_test: bool) -> Iterator[str]:

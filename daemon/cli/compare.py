@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from daemon.cli.analyze import Plot
-from daemon.cli.backtest import Mode
-from daemon.cli.options import Output, RecordOptions, Start, duration_of, with_option_groups
+from daemon.cli.backtest import Mode, lead_of
+from daemon.cli.options import Output, RecordOptions, Start, with_option_groups
 from daemon.errors import UserError
 from models.recipe import MODEL_NAMES
 
@@ -33,9 +33,7 @@ def compare(
     from models.interface import FitError
     from models.published.comparison import measures_of
 
-    if horizon and mode is Mode.reference:
-        raise UserError("--horizon is for --mode forecast: a reference uses no readings")
-    lead = duration_of("--horizon", horizon) if horizon else 0.0
+    lead = lead_of(mode, horizon)
     names = [name.strip() for given in models or MODEL_NAMES for name in given.split(",")]
     chosen = {name: chosen_model(name) for name in names}
     subject = subject_of(options)
@@ -76,7 +74,8 @@ def compare(
         predicted = {name: result.band.predicted for name, result in results.items()}
         write_rows(output, tested.times, subject.timezone, {"observed": tested.values, **predicted})
     if plot:
-        from daemon.plots.analysis import comparison_figure, save_figure
+        from daemon.plots.analysis import comparison_figure
+        from daemon.plots.style import save_figure
 
         save_figure(comparison_figure(results, title, subject.timezone), plot)
 

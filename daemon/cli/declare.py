@@ -50,7 +50,7 @@ def exclude(
 
 @app.command()
 def retire(name: Name, who: Who, why: Why, config: ConfigPath = DEFAULT_CONFIG) -> None:
-    """Stop watching an instrument."""
+    """Stop watching an instrument, and close its incident."""
     _declare(config, name, "retire", who, why)
 
 
@@ -103,6 +103,7 @@ def _declare(
     end: str = "",
     step: float | None = 0.0,
 ) -> None:
+    from daemon.answers import close_incidents_of
     from daemon.config.instruments import Instrument
     from daemon.store.series import current_roster, declare, series_id
 
@@ -124,6 +125,8 @@ def _declare(
             raise UserError("--step must be a number")
         with store.write() as connection:
             made = declare(connection, number, Declaration(kind, begins, who, why, ends, step), now)
+            if kind == "retire":
+                close_incidents_of(connection, settings, [name], who, f"It is retired: {why}", now)
     print(
         f"Declaration {made}: {kind} {name} from {say_time(begins, zone)}"
         + (f", a step of {step:.6g}." if step else ".")

@@ -46,7 +46,8 @@ def replay(
     elif finding := baseline.first_day_finding:
         print(f"Before {start}, and not counted above ({finding.level}): {finding.text}")
     if plot:
-        from daemon.plots.record import draw_record, save_figure
+        from daemon.plots.record import draw_record
+        from daemon.plots.style import save_figure
 
         save_figure(draw_record(assessment, instrument, subject.timezone), plot)
 

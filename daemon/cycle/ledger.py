@@ -11,7 +11,7 @@ from alerts.incidents.incident import Change, Incident
 from alerts.incidents.people import remind, unanswered
 from alerts.incidents.readings import Observation, follow, lose_gauge
 from alerts.levels import Level
-from alerts.routing import is_next_contact
+from alerts.routing import is_owed
 from daemon.config.roster import Roster
 from daemon.config.schema import Config
 from daemon.cycle.notices import record
@@ -48,6 +48,11 @@ class Ledger:
         for change in changes:
             if change.type in _RISES:
                 change = self._qualified(change, groups, suspect_loads)
+            group = groups.get(change.incident.group or "")
+            if group and change.cause == "gauge_lost" and change.incident.subject in group.members:
+                note = f"{change.incident.subject}: {change.note}"
+                self._record(Change("updated", group, group.level, change.cause, note))
+                change = replace(change, quiet=change.type == "updated")
             self._record(change)
         for incident in by_name.values():
             if incident.id is not None and incident not in live:
@@ -165,9 +170,7 @@ class Ledger:
                 continue
             if reminder := remind(incident, every, self.now):
                 incident = self._record(reminder)
-            if due := [
-                channel for channel in self.config.channels if is_next_contact(channel, incident, self.now)
-            ]:
+            if due := [channel for channel in self.config.channels if is_owed(channel, incident, self.now)]:
                 told = channels_told(self.connection, incident.id)
                 if due := [channel for channel in due if channel.name not in told]:
                     record(self.connection, self.config, unanswered(incident, self.now), self.now, only=due)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from alerts.incidents.readings import Observation
+from alerts.levels import Level
 from alerts.rules.assess import Assessment
+from alerts.rules.spikes import came_back
 from models.durations import HOUR
 
 _NO_MODEL_NEEDED = frozenset({"limit", "rate"})
@@ -34,7 +36,7 @@ class Observer:
         evidence = self.assessment.evidence
         times = evidence.record.readings.times
         first_news = min(int(times.searchsorted(news_from)), newest)
-        start = max(min(first_news, int(times.searchsorted(incident_since))), evidence.first)
+        start = max(min(first_news, int(times.searchsorted(incident_since, "right")) - 1), evidence.first)
         seen = [self._at(index, index >= first_news, index >= newest) for index in range(start, len(times))]
         current = seen[newest - start]
         if "forecast" in current.can_tell and all(f.rule != "forecast" for f in current.findings):
@@ -71,6 +73,8 @@ class Observer:
             can_tell if self.context["limits"] else can_tell | {"forecast"},
             news=may_be_news and any(finding.level > self.known.get(time, 0) for finding in telling),
             late=overtaken or self.now - time > max(_LATE_PACES * self.pace, HOUR),
+            undoes=bool(came_back(shown.values[-3:])[-1]),
+            follows_red=bool(index and self.assessment.levels[index - 1] == Level.RED),
             reading=reading,
         )
 

@@ -15,11 +15,9 @@ from alerts.levels import Level
 from alerts.rules.assess import Assessment
 from daemon.config.instruments import Instrument
 from daemon.history import History, thin
-from daemon.plots.analysis import _BLUE, _INK, _dates, save_figure
+from daemon.plots.style import BLUE, INK, dates_on
 from models.interface import Band
 from models.record import Floats
-
-__all__ = ["draw_history", "draw_record", "png_of", "save_figure"]
 
 _MARKS = {
     Level.UNKNOWN: ("#8a939c", "x"),
@@ -57,8 +55,8 @@ def draw_history(history: History, timezone: str, size: tuple[float, float], tit
             around = Band(values * 0, band.lower - band.predicted, band.upper - band.predicted, band.outside)
             _draw_band(axes, times, around, timezone)
         shown = thin(values, _MOST_POINTS)
-        axes.plot(_dates(axes, times[shown], timezone), values[shown], ".", color=_INK, markersize=3)
-        axes.axhline(0, color=_INK, linewidth=0.5)
+        axes.plot(dates_on(axes, times[shown], timezone), values[shown], ".", color=INK, markersize=3)
+        axes.axhline(0, color=INK, linewidth=0.5)
         if name == "inverse velocity":
             _draw_failure_window(axes, history, timezone)
         _label(axes, name.replace(" ", "\n"), own_unit)
@@ -89,22 +87,22 @@ def _panels(history: History) -> dict[str, tuple[Floats, str]]:
 
 def _draw_readings(axes: Axes, history: History, timezone: str) -> None:
     readings = history.readings[thin(history.readings.values, _MOST_POINTS)]
-    dates = _dates(axes, readings.times, timezone)
-    axes.plot(dates, readings.values, ".", color=_INK, markersize=4, label="observed", zorder=3)
+    dates = dates_on(axes, readings.times, timezone)
+    axes.plot(dates, readings.values, ".", color=INK, markersize=4, label="observed", zorder=3)
     if np.isfinite(history.expected.predicted).any():
         _draw_band(axes, history.readings.times, history.expected, timezone, "expected, 95% band")
     if len(history.forecast_times):
-        dates, ahead = _dates(axes, history.forecast_times, timezone), history.forecast
-        axes.plot(dates, ahead.predicted, "--", color=_INK, linewidth=1, label="forecast, 95% band")
-        axes.fill_between(dates, ahead.lower, ahead.upper, color=_INK, alpha=0.1, linewidth=0)
+        dates, ahead = dates_on(axes, history.forecast_times, timezone), history.forecast
+        axes.plot(dates, ahead.predicted, "--", color=INK, linewidth=1, label="forecast, 95% band")
+        axes.fill_between(dates, ahead.lower, ahead.upper, color=INK, alpha=0.1, linewidth=0)
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderaxespad=0)
 
 
 def _draw_band(axes: Axes, times: Floats, band: Band, timezone: str, label: str = "") -> None:
     shown = np.union1d(thin(band.lower, _MOST_POINTS // 2), thin(band.upper, _MOST_POINTS // 2))
-    dates = _dates(axes, times[shown], timezone)
-    axes.fill_between(dates, band.lower[shown], band.upper[shown], color=_BLUE, alpha=0.2, linewidth=0)
-    axes.plot(dates, band.predicted[shown], color=_BLUE, linewidth=1, label=label)
+    dates = dates_on(axes, times[shown], timezone)
+    axes.fill_between(dates, band.lower[shown], band.upper[shown], color=BLUE, alpha=0.2, linewidth=0)
+    axes.plot(dates, band.predicted[shown], color=BLUE, linewidth=1, label=label)
 
 
 def _draw_limits(axes: Axes, instrument: Instrument) -> None:
@@ -135,7 +133,7 @@ def _draw_failure_window(axes: Axes, history: History, timezone: str) -> None:
     window = np.array([history.measures[f"failure_{end}"][-1] for end in ("earliest", "latest")])
     furthest = times[-1] + (times[-1] - times[0]) / 2
     if window[0] < furthest:
-        earliest, latest = _dates(axes, np.fmin(window, furthest), timezone)
+        earliest, latest = dates_on(axes, np.fmin(window, furthest), timezone)
         red = _MARKS[Level.RED][0]
         axes.axvspan(earliest, latest, facecolor="none", edgecolor=red, hatch="///", label="failure window")
         axes.legend(loc="lower left", fontsize="small")
@@ -148,7 +146,7 @@ def _draw_levels(axes: Axes, history: History, timezone: str) -> None:
         if len(times) > _MOST_POINTS:
             slots = (times - times[0]) * (_MOST_POINTS / (times[-1] - times[0]))
             times = times[np.unique(slots.astype(int), return_index=True)[1]]
-        axes.plot(_dates(axes, times, timezone), np.full(len(times), level), shape, color=colour, ms=4)
+        axes.plot(dates_on(axes, times, timezone), np.full(len(times), level), shape, color=colour, ms=4)
     axes.set_yticks(list(_MARKS), [str(level) for level in _MARKS], fontsize="small")
     axes.set_ylim(Level.UNKNOWN - 0.7, Level.RED + 0.7)
     axes.set_xlabel(f"time, {timezone}", fontsize="small", **_as_text())

@@ -21,9 +21,10 @@ class Recipes:
         self._scaling = repr(
             (instrument.structure, [(role, sorted(keys.items())) for role, keys in gauges.items()])
         )
+        screening = [(gauge.missing, gauge.range) for gauge in (instrument, *loads.values())]
         self._choices = {
-            "reference": _digest(instrument.model_dump_json(include={"reference"})),
-            "forecaster": _digest(instrument.model_dump_json(include={"model", "horizon"})),
+            "reference": _digest(repr((screening, instrument.reference))),
+            "forecaster": _digest(repr((screening, instrument.model, instrument.horizon))),
         }
 
     def of(self, role: Role, declared: Declarations, learned_to: float) -> str:

@@ -18,13 +18,14 @@ from daemon.training.cluster import ClusterError
 from daemon.training.fits import UNSEEN_READINGS, Fit, Task
 from daemon.training.plan import Order, due_orders
 from daemon.training.recipes import Recipes
-from models.durations import say_duration
+from models.durations import DAY, say_duration
 from models.interface import FEWEST_READINGS, FitError
 from models.record import Loads, Record, Series
 
 log = logging.getLogger(__name__)
 
 _FEWEST_FOR_A_SLOPE = 24
+_KEPT_FROM_A_FIRST_REFERENCE = 90 * DAY
 
 
 class Pool(Protocol):
@@ -86,9 +87,22 @@ class Trainer:
         if former and order.same_period:
             readings = readings.since(former.learned_from).through(former.learned_to)
         self._require_enough(order, readings)
+        if (order.role, instrument.structure, order.standing, former) == (
+            "reference",
+            "dam",
+            "in force",
+            None,
+        ):
+            readings = self._without_the_newest(readings)
         settings = None if former is None or order.search else former.summary["settings"]
         record = Record(readings, loads[instrument.loads], instrument.structure)
         return Task(order.role, instrument, record, settings, incumbent)
+
+    def _without_the_newest(self, readings: Series) -> Series:
+        """A first reference would take a recent step for normal. Kept from it, it shows it."""
+        spare = readings.times[-1] - readings.times[0] - self._config.training.first_reference_after
+        learned = readings.through(readings.times[-1] - min(_KEPT_FROM_A_FIRST_REFERENCE, spare / 2))
+        return readings[: max(len(learned), FEWEST_READINGS)]
 
     def _require_enough(self, order: Order, readings: Series) -> None:
         kind, former = (order.instrument.structure, order.role), order.former

@@ -97,8 +97,7 @@ class SiteCollector:
         own, settings, status = {"instrument": view.name}, view.settings, view.status
         about = {"structure": settings.structure, "unit": settings.unit, "group": settings.group or ""}
         yield "instrument_info", own | about | {"site": self._config.site.name}, 1
-        unwatched = self._overview.stalled and view.level == Level.NORMAL
-        yield "level", own, Level.UNKNOWN if unwatched else view.level
+        yield "level", own, view.level
         yield "last_reading_timestamp_seconds", own, status.time
         yield "overdue", own, status.is_overdue(self._now)
         for level, bounds in settings.limits.items():

@@ -243,3 +243,70 @@ def test_the_digest_comes_once_each_local_morning(site):
     assert site.wait(2 * HOUR) == [("digest", None, None)]
     assert site.last["counts"]["normal"] == 1
     assert site.restart().wait(12 * HOUR) == []
+
+
+def test_reds_from_a_logger_whose_clock_runs_ahead_never_end_in_an_all_clear(site):
+    site.configure(more=QUIET).history(pace=10 * MINUTE).cycle()
+    for value in (35, 0, 0, 0, 35, 36, 37, 38):
+        site.put("P1", [site.now + 2 * HOUR], [value])
+        site.wait(10 * MINUTE)
+    for _ in range(14):
+        site.wait(10 * MINUTE)
+    assert {each["data"]["level"] for each in site.receiver.notices if each["data"]["incident"] == 1} == {
+        "red"
+    }
+    assert [each.latched for each in site.incidents() if each.category == "structure"] == [True]
+
+
+def test_a_row_dated_ahead_neither_hides_present_reds_nor_keeps_them_from_holding(watched):
+    watched.put("P1", [watched.now + 20 * HOUR], [40.0])
+    watched.cycle().command("acknowledge", 1)
+    watched.heard()
+    assert watched.read(35, 36, 0, 0.1, 0, 0.2, pace=HOUR) == [("updated", "P1", "red")]
+    assert watched.incidents()[0].latched
+
+
+def test_a_red_holds_when_the_reading_that_confirms_it_comes_late(watched):
+    watched.read(35, pace=2 * DAY)
+    watched.put("P1", [watched.now - DAY], [34.0])
+    assert watched.cycle().read(0, 0.1, 0, 0.2) == []
+
+
+def test_renaming_a_group_during_an_incident_loses_no_warning(site):
+    limits = "limits = { blue = [-5, 5], red = [-30, 30] }\ngroup = "
+    site.configure(limits + '"left"', QUIET, 'groups = ["left"]').history().cycle().read(6)
+    site.configure(limits + '"left bank"', QUIET, 'groups = ["left bank"]')
+    assert site.read(35) == [("opened", "P1", "red")]
+
+
+def test_a_channel_added_during_an_incident_is_told_of_it(site):
+    site.configure(more=QUIET, channel='min_level = "red"').history().cycle().read(12, 12.1)
+    assert site.configure(more=QUIET).cycle().cycle().heard() == [("opened", "P1", "yellow")]
+
+
+def test_a_group_that_spreads_after_it_was_answered_is_told_again(site):
+    site.configure(LIMITS + '\ngroup = "crest"', QUIET).history("P1").history("P2").history("P3").cycle()
+    site.read({"P1": 12, "P2": 13, "P3": 0})
+    site.command("acknowledge", site.last["incident"])
+    assert ("updated", "crest", "orange") in site.read({"P1": 12.1, "P2": 13.1, "P3": 14})
+
+
+def test_a_groups_people_hear_of_its_lost_gauges_and_closing_it_closes_its_members(site):
+    keys = LIMITS + '\ngroup = "crest"\nrange = [-99, 99]'
+    site.configure(keys, QUIET, 'min_level = "orange"').history("P1").history("P2").cycle()
+    site.read({"P1": 12, "P2": 13})
+    assert site.read({"P1": 5000, "P2": 13.1}) == [("updated", "crest", "orange")]
+    site.command("close", site.last["incident"])
+    assert site.cycle().heard() == [("resolved", "crest", "normal")]
+    assert [incident.category for incident in site.incidents()] == ["data"]
+
+
+def test_excluding_the_breach_resolves_its_incident_and_retiring_closes_it(watched):
+    watched.read(25, 25.1, 0)
+    watched.command(
+        "declare", "exclude", "P1", "--from", "2015-01-02", "--to", "2015-01-04", "--why", "flooded"
+    )
+    assert watched.cycle().heard() == [("resolved", "P1", "normal")]
+    watched.read(40, 41)
+    watched.command("declare", "retire", "P1", "--why", "destroyed")
+    assert watched.incidents() == []

@@ -219,3 +219,40 @@ def test_a_slopes_early_reference_grows_with_its_quiet_history(site):
     assert [round((m.learned_to - m.learned_from) / DAY / 26) for m in models(site, role="reference")][
         :2
     ] in ([1, 2], [1, 3])
+
+
+def test_a_step_shortly_before_the_first_day_is_shown_and_not_learned(site):
+    series = simulated_dam()
+    series["P1"] = simulator.with_step(series["P1"], FIRST_DAY - 15 * DAY, 4)
+    site.configure('model = "last-value"', CALM)
+    assert site.play(series, FIRST_DAY, every=10 * YEAR, train=True) == [("opened", "P1", "orange")]
+
+
+def test_mending_the_missing_codes_refits_the_reference(site):
+    begin(site, simulated_dam())
+    site.configure(QUICK_MODELS + "\nmissing = [1000000]", CALM).cycle(train=True)
+    assert [model.standing for model in models(site, role="reference")] == ["retired", "in force"]
+
+
+def creeping_slope(site, keys=""):
+    values = 0.2 * np.arange(400) + np.random.default_rng(0).normal(0, 0.1, 400)
+    site.configure('structure = "slope"\nmodel = "last-value"\n' + keys, "[notices]\nremind = {}")
+    site.history(values=values.tolist()).cycle(train=True)
+
+
+def test_a_slip_that_stays_is_not_called_contradicted(site):
+    creeping_slope(site)
+    assert site.read(110, 110.2) == [("opened", "P1", "yellow")]
+
+
+def test_a_gauge_that_comes_and_goes_raises_an_accelerating_slope_only_once(site):
+    creeping_slope(site, "range = [-100, 5000]")
+    position = 80
+    for day in range(60):
+        position += 0.2 * 1.08**day
+        site.read(position)
+        if any("acceleration" in each.rules for each in site.incidents()):
+            break
+    before = site.incidents()[0].level
+    site.read(9999, position + 0.4, 9999, position + 0.8, 9999)
+    assert site.incidents()[0].level == before + 1

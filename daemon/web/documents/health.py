@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from daemon.config.secrets import mask
 from daemon.health import problems
-from daemon.overview import longest_pause
+from daemon.overview import is_stalled
 from daemon.store.jobs import get_job
 from daemon.web.served import Daemon
 
@@ -27,5 +27,4 @@ def health_of(daemon: Daemon) -> Health:
     now = daemon.clock()
     with daemon.store.read() as connection:
         assessed_at = get_job(connection, "assess").succeeded_at
-    stalled = assessed_at is None or now - assessed_at > longest_pause(daemon.config)
-    return Health(now, assessed_at, stalled, problems_of(daemon))
+    return Health(now, assessed_at, is_stalled(daemon.config, assessed_at, now), problems_of(daemon))

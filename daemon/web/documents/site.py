@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from fastapi import HTTPException
@@ -97,7 +97,7 @@ class InstrumentInFull:
 def site_of(daemon: Daemon) -> Site:
     site, now = daemon.config.site, daemon.clock()
     with daemon.store.read() as connection:
-        overview = _never_normal_unwatched(overview_of(connection, daemon.config, now))
+        overview = overview_of(connection, daemon.config, now)
         recent = incidents_between(connection, now - RECENT, now)
         series = all_series(connection) if overview.proposals else {}
     proposed = {model.series_id for model in overview.proposals}
@@ -123,7 +123,7 @@ def site_of(daemon: Daemon) -> Site:
 def instrument_in_full(daemon: Daemon, name: str) -> InstrumentInFull:
     now, zone = daemon.clock(), daemon.config.site.timezone
     with daemon.store.read() as connection:
-        overview = _never_normal_unwatched(overview_of(connection, daemon.config, now))
+        overview = overview_of(connection, daemon.config, now)
         view = next((view for view in overview.instruments if view.name == name), None)
         if view is None:
             daemon.instrument(connection, name)
@@ -159,16 +159,6 @@ def model_brief(model: ModelRow) -> ModelBrief:
         notes=list(model.summary["notes"]),
         decisions=model.history,
     )
-
-
-def _never_normal_unwatched(overview: Overview) -> Overview:
-    if not overview.stalled:
-        return overview
-    unknown: dict[str, Any] = {"level": Level.UNKNOWN, "remark": "It has not been assessed lately."}
-    views = [
-        replace(view, **unknown) if view.level == Level.NORMAL else view for view in overview.instruments
-    ]
-    return replace(overview, instruments=views)
 
 
 def _briefs(views: list[InstrumentView], overview: Overview) -> list[InstrumentBrief]:

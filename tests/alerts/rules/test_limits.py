@@ -63,3 +63,17 @@ def test_a_load_stands_for_three_of_its_own_paces():
     loads = Loads(level=series(np.zeros(30)))
     times = np.array([-1, 10.5, 31.9, 32.1]) * DAY
     assert stale_loads(loads, ("level",), times)["level"].tolist() == [True, False, False, True]
+
+
+def test_a_real_jump_just_after_a_spike_is_a_rate():
+    assert judge_rates(series([0, 0, 25, 0, 25, 25, 25]), SETTINGS).levels.tolist() == [0, 0, 4, 0, 4, 4, 0]
+
+
+def test_a_short_excursion_has_no_echo_a_day_later():
+    levels = judge_rates(series([0] * 60 + [25, 25] + [0] * 60, HOUR), SETTINGS).levels
+    assert np.flatnonzero(levels).tolist() == [60, 61]
+
+
+def test_a_jump_counts_whole_though_it_crosses_where_the_day_began():
+    readings = series([*np.linspace(0, 4.5, 20), -4.5], HOUR)
+    assert judge_rates(readings, SETTINGS).levels[-1] == Level.ORANGE

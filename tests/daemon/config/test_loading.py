@@ -91,6 +91,7 @@ def test_paths_are_relative_to_the_file(load, tmp_path):
 
 def test_the_config_at_the_top_of_the_project_loads_with_every_example_uncommented(load, monkeypatch):
     monkeypatch.setenv("WEBHOOK_SECRET", "whsec_" + "A" * 32)
+    monkeypatch.setenv("CRESTWATCH_TOKEN", "a-token-that-is-long-enough")
     monkeypatch.setenv("SMTP_PASSWORD", "a password")
     lines = (Path(__file__).parents[3] / "config.toml").read_text().splitlines()
     examples = [
