@@ -53,17 +53,24 @@ class Monitor:
         self._poll_errors[poller.name] = job.error
         return job
 
-    def poll_and_assess(self, poller: Poller) -> None:
+    def poll_and_assess(self, poller: Poller) -> bool:
+        """Gives whether histories still wait. They are left to `assess`, so as to put off no poll."""
         job = self.poll(poller)
-        self.assess()
+        more = self._run_pass()
         if not job.error and poller.sweep_if_due(self.stopping.is_set):
-            self.assess()
+            more = self._run_pass()
+        return more
 
     def assess(self) -> None:
-        more = True
-        while more and not self.stopping.is_set():
-            more = self._assessor.run_pass()
-            self.courier.dispatch()
+        while self._run_pass():
+            pass
+
+    def _run_pass(self) -> bool:
+        if self.stopping.is_set():
+            return False
+        more = self._assessor.run_pass()
+        self.courier.dispatch()
+        return more
 
     def keep_house(self) -> None:
         queue_digest_if_due(self.store, self.config, self.clock())

@@ -40,6 +40,7 @@ def serving(
         ssl_certfile=config.http.tls_cert,
         ssl_keyfile=config.http.tls_key,
     )
+    options.load()  # here too: the certificate may be replaced as soon as we say that we are ready
     server = uvicorn.Server(options)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()

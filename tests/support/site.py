@@ -122,7 +122,8 @@ class Site:
 
     def cycle(self, train=False):
         for poller in self.monitor.pollers:
-            self.monitor.poll_and_assess(poller)
+            if self.monitor.poll_and_assess(poller):
+                self.monitor.assess()
         if train:
             self.monitor.train()
         self.monitor.keep_house()

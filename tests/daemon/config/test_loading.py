@@ -1,4 +1,4 @@
-from pathlib import Path
+from importlib.resources import files
 
 import pytest
 
@@ -89,11 +89,11 @@ def test_paths_are_relative_to_the_file(load, tmp_path):
     assert config.store.url.get_secret_value() == f"sqlite:///{tmp_path}/crestwatch.db"
 
 
-def test_the_config_at_the_top_of_the_project_loads_with_every_example_uncommented(load, monkeypatch):
+def test_the_config_that_init_writes_loads_with_every_example_uncommented(load, monkeypatch):
     monkeypatch.setenv("WEBHOOK_SECRET", "whsec_" + "A" * 32)
     monkeypatch.setenv("CRESTWATCH_TOKEN", "a-token-that-is-long-enough")
     monkeypatch.setenv("SMTP_PASSWORD", "a password")
-    lines = (Path(__file__).parents[3] / "config.toml").read_text().splitlines()
+    lines = files("daemon.config").joinpath("template.toml").read_text().splitlines()
     examples = [
         line[2:] if line.startswith("# [[") or (" = " in line[:16] and line[0] == "#") else line
         for line in lines
