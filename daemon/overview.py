@@ -102,12 +102,15 @@ def overview_of(connection: Connection, config: Config, now: float) -> Overview:
         level = max([Level.NORMAL, *raised, *(finding.level for finding in findings)])
         remarks = [max(findings, key=lambda finding: finding.level).text] if findings else []
         remarks += [blind, *(fault.text for fault in status.faults)]
-        stuck = any(fault.rule == "stuck" for fault in status.faults)
-        if level == Level.NORMAL and (blind or stuck or status.level == Level.UNKNOWN):
+        if level == Level.NORMAL and (blind or status.is_stuck or status.level == Level.UNKNOWN):
             level = Level.UNKNOWN
         if level == Level.NORMAL and stalled:
             level, remarks = Level.UNKNOWN, ["It has not been assessed lately."]
-        remarks += [] if blind else [_on_models(status, "reference" in models, waiting.get(name, ""))]
+        remarks += (
+            []
+            if blind or status.is_stuck
+            else [_on_models(status, "reference" in models, waiting.get(name, ""))]
+        )
         remark = " ".join(filter(None, remarks))
         views.append(InstrumentView(instrument, status, level, not blind, remark, own, models))
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from alerts.findings import Finding
 from alerts.incidents.incident import Change, Incident
 from alerts.levels import Level
 
@@ -24,14 +25,14 @@ def follow_group(
     worst = max(troubled, key=lambda member: member.level)
     agree = len(troubled) > 1 and not suspect_load
     level = max(worst.level, Level.ORANGE) if agree else worst.level
-    findings = {member.subject: tuple(member.findings) for member in troubled}
+    findings = _findings_of(members)
     note = f"{len(troubled)} neighbours agree, which points to the structure." if agree else ""
     cause = "neighbours" if agree else ""
     if incident is None:
         since = min(member.since for member in troubled)
         opened = Incident("structure", "group", group, level, since, findings, now, now, group, worst.reading)
         return Change("opened", opened, cause=cause, note=note)
-    after = replace(incident, members=findings, reading=worst.reading)
+    after = replace(with_members(incident, members), reading=worst.reading)
     if level > incident.level:
         return Change("escalated", after.raised_to(level, now), incident.level, cause, note)
     if level < incident.level:
@@ -48,6 +49,15 @@ def follow_group(
         woken = replace(after, acknowledged=False, shelved_until=None, told_at=now)
         return Change("updated", woken, level, "woken", note)
     return Change("updated", after, level, note=note, quiet=True)
+
+
+def with_members(incident: Incident, members: Sequence[Incident]) -> Incident:
+    """The group's incident with its members' latest figures."""
+    return replace(incident, members=_findings_of(members))
+
+
+def _findings_of(members: Sequence[Incident]) -> dict[str, tuple[Finding, ...]]:
+    return {member.subject: tuple(member.findings) for member in members if member.level >= Level.YELLOW}
 
 
 def _standing(incident: Incident) -> dict[tuple[str, str], Level]:

@@ -157,5 +157,5 @@ class Courier:
         wait = min(max(2 * former.wait if former else 1.0, refusal.retry_after or 0), LONGEST_WAIT)
         setback = self._setbacks[row.id] = _Setback(refusal, wait, self._clock() + wait)
         with suppress(StoreError), self._store.write() as connection:
-            mark_failed(connection, row.id, text, setback.next_try)
+            mark_failed(connection, row.id, text)
         return setback

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from alerts.incidents.conditions import Condition, reconcile
-from alerts.incidents.groups import follow_group, in_company
+from alerts.incidents.groups import follow_group, in_company, with_members
 from alerts.incidents.incident import Change, Incident
 from alerts.incidents.people import remind, unanswered
 from alerts.incidents.readings import Observation, follow, lose_gauge
@@ -119,7 +119,7 @@ class Ledger:
         if status is None or status.time is None or status.is_only_history:
             return None
         for fault in status.faults:
-            if fault.rule == "out_of_range" and fault.facts["since"] > status.time:
+            if fault.rule == "stuck" or (fault.rule == "out_of_range" and fault.facts["since"] > status.time):
                 return fault.text
         if (
             status.allowed_silence
@@ -141,6 +141,8 @@ class Ledger:
             if change:
                 blamed = suspects and change.type in _RISES
                 groups[group] = self._record(_blaming(change, suspects[0]) if blamed else change)
+            elif group in groups and (current := with_members(groups[group], members)) != groups[group]:
+                groups[group] = put_incident(self.connection, current, self.now)
         return {group: incident for group, incident in groups.items() if incident.closed is None}
 
     def _qualified(

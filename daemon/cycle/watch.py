@@ -105,6 +105,8 @@ class Watch:
         if not len(readings):
             return Outcome(replace(status, level=Level.UNKNOWN, findings=()), [])
 
+        if status.is_stuck:  # its values say nothing of the structure, so no model may raise or clear on them
+            usable, baseline, lookout = [], None, None
         newest = max(int(readings.times.searchsorted(now, "right")) - 1, 0)
         first = min(int(readings.times.searchsorted(start)), newest)
         loads = snapshot.loads(self.instrument.loads, readings.times[0])

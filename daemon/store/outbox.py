@@ -37,7 +37,6 @@ def enqueue(connection: Connection, channel: ChannelSettings, notice: Notice, no
         "notice": json.loads(json.dumps(notice), parse_constant=lambda _: None),
         "queued_at": now,
         "tries": 0,
-        "next_try": now,
     }
     connection.execute(insert(outbox), [row | {"recipient": recipient} for recipient in channel.recipients()])
 
@@ -75,8 +74,8 @@ def mark_sent(connection: Connection, row: int, now: float) -> None:
     connection.execute(update(outbox).where(outbox.c.id == row).values(sent_at=now, error=None))
 
 
-def mark_failed(connection: Connection, row: int, error: str, next_try: float) -> None:
-    values = {"tries": outbox.c.tries + 1, "error": storable_text(error), "next_try": next_try}
+def mark_failed(connection: Connection, row: int, error: str) -> None:
+    values = {"tries": outbox.c.tries + 1, "error": storable_text(error)}
     connection.execute(update(outbox).where(outbox.c.id == row).values(values))
 
 

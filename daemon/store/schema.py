@@ -147,7 +147,6 @@ outbox = Table(
     Column("notice", JSON, nullable=False),
     Column("queued_at", Double, nullable=False),
     Column("tries", Integer, nullable=False),
-    Column("next_try", Double, nullable=False),
     Column("error", Text),
     Column("sent_at", Double, index=True),
 )

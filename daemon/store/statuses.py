@@ -50,6 +50,10 @@ class Status:
     """Stored models that could not be read or applied."""
 
     @property
+    def is_stuck(self) -> bool:
+        return any(fault.rule == "stuck" for fault in self.faults)
+
+    @property
     def is_only_history(self) -> bool:
         """Whether it had been silent for over a year when we first saw it. That is news to nobody."""
         return self.row_time is not None and self.watched_since - self.row_time > YEAR

@@ -256,3 +256,11 @@ def test_a_gauge_that_comes_and_goes_raises_an_accelerating_slope_only_once(site
     before = site.incidents()[0].level
     site.read(9999, position + 0.4, 9999, position + 0.8, 9999)
     assert site.incidents()[0].level == before + 1
+
+
+def test_a_gauge_known_to_be_stuck_raises_no_structural_alarm(site):
+    series = simulated_dam(noise=1.0)
+    series["P1"] = simulator.with_stuck_gauge(series["P1"], FIRST_DAY)
+    begin(site, series)
+    assert site.play(series, FIRST_DAY + 120 * DAY, every=8 * DAY) == [("opened", "P1", "yellow")]
+    assert rules_heard(site) == {"stuck"}

@@ -46,7 +46,7 @@ def test_a_drift_is_measured_and_comes_first_in_a_page_that_stands_alone(site, s
     assert [source[:22] for source in re.findall(r'(?:src|href)="([^"]*)', html)] == [
         "data:image/png;base64,"
     ]
-    assert "†" in rows(page(site, "--since", stamp(LEARNED_TO - 9 * DAY), "--plots", 0), "models")[0]
+    assert "†" in rows(page(site, "--since", stamp(LEARNED_TO - 99 * DAY), "--plots", 0), "models")[0]
 
 
 def test_an_incident_shows_as_it_stood_in_the_period(site):

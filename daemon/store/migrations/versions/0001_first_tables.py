@@ -150,7 +150,6 @@ def upgrade() -> None:
         sa.Column("notice", sa.JSON(), nullable=False),
         sa.Column("queued_at", sa.Double(), nullable=False),
         sa.Column("tries", sa.Integer(), nullable=False),
-        sa.Column("next_try", sa.Double(), nullable=False),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("sent_at", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(
