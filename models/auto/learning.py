@@ -17,6 +17,7 @@ from models.durations import YEAR
 from models.record import Floats, Series
 
 _DRAWS = 24
+_FREE_TREND = 300.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +97,10 @@ class Fit:
         ends = terms.groups(np.array([terms.end - lately, terms.end]))
         ends["steps"] *= 0
         change = np.diff(stack(ends)[0], axis=0)[0] * YEAR / lately
-        error = sigma * float(np.linalg.norm(change @ posterior.root[split:]))
+        # A search that finds no trend switches the term off, which would claim to know that it is zero.
+        priors = problem.priors(self.settings["variances"][0] | {"trend": _FREE_TREND})
+        free = solve(self._whitened.T @ self._whitened, priors, len(self._whitened))
+        error = sigma * max(float(np.linalg.norm(change @ each.root[split:])) for each in (posterior, free))
         return response, (float(change @ weights[split:]), error)
 
 

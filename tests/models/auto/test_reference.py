@@ -134,3 +134,11 @@ def test_years_of_hourly_readings_give_a_small_and_close_model():
     reference = Auto().fit_reference(gauge.record.before(cut))
     assert later_error(reference, gauge.record, cut) < 1.3 * gauge.noise
     assert len(storage.save(reference)) < 70_000
+
+
+def test_a_dam_with_no_trend_is_not_known_to_have_none_better_than_its_noise_allows():
+    for seed in range(3):
+        record = dam_gauge(weather(5), seed=seed).record
+        years = record.readings.times / YEAR
+        white_noise_alone = 0.3 / np.sqrt(len(years) * years.var())
+        assert Auto().fit_reference(record).irreversible_rate[1] > white_noise_alone
