@@ -1,6 +1,6 @@
 """How far a slope moves over a lead: its speed carried on, plus what the loads drive.
 
-    move = sure + carried * (1 + tanh(change @ a)) + creep * rise(drive @ b) + linear @ c
+    move = sure + carried * (1 + tanh(change @ a)) + creep * rise(presumed + drive @ b) + linear @ c
 
 Both links level off, so a storm unlike any seen cannot give a forecast unlike any seen.
 """
@@ -13,7 +13,7 @@ from models.auto.bands import TAILS
 from models.record import Floats
 
 _MOST_RISE = 20.0
-_DEVIATIONS = (0.12, 0.45, 0.05)
+_DEVIATIONS = (0.18, 0.45, 0.05)
 """The prior standard deviations of a, b and c."""
 
 
@@ -28,6 +28,8 @@ class Terms:
     change: Floats
     drive: Floats
     linear: Floats
+    presumed: Floats
+    """The drive before any evidence."""
 
     def moves(self, weights: Floats) -> Floats:
         """One column for each column of `weights`."""
@@ -43,7 +45,8 @@ class Terms:
     def _links(self, weights: Floats) -> tuple[Floats, Floats, Floats]:
         first = self.change.shape[1]
         second = first + self.drive.shape[1]
-        rise = _MOST_RISE / 2 * (1 + np.tanh((self.drive @ weights[first:second] - np.log(_MOST_RISE)) / 2))
+        drive = self.presumed[:, None] + self.drive @ weights[first:second]
+        rise = _MOST_RISE / 2 * (1 + np.tanh((drive - np.log(_MOST_RISE)) / 2))
         return np.tanh(self.change @ weights[:first]), rise, self.linear @ weights[second:]
 
 

@@ -20,7 +20,7 @@ _SPEED_LASTS = 10 * DAY
 """The lead at which, before any evidence, the loads alone are as good a guide as the present speed."""
 
 
-@storable("auto.slope")
+@storable("auto.slope", 2)
 @dataclass(frozen=True, eq=False)
 class Slope:
     """Two forecasts are blended: one that carries the present speed on, and one from the loads alone."""
@@ -44,6 +44,8 @@ class Slope:
         known = 1 / (1 + (seen.speed / (1.5 * self.habits.fastest + 1)) ** 4)
         move = known * learned + (1 - known) * seen.onward
         width = (_error_scales(seen.roughness, move) * (rungs @ self.widths)).sum(axis=1)
+        # A history of even noise cannot teach the band to follow a gauge that turns noisy.
+        width = np.maximum(width, seen.roughness[:, 1:].min(axis=1))
         return record.readings.values[newest] + unit * move, unit * width * self.ladder.growth(seen.leads)
 
 

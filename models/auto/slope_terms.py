@@ -17,7 +17,7 @@ from models.storage import storable
 _SAMPLED_WINDOWS = 2000
 _BELIEF = 3.0
 """Low, because a jump taken for a speed is multiplied by the lead."""
-_BACKGROUND = 0.07
+_BACKGROUND = 0.12
 """The share of the mean speed that is first put down to the loads, when the present speed is also used."""
 
 
@@ -89,12 +89,11 @@ class Habits:
         moved = speed * run
         unclear = moved * 2 / (speed**2 + 2)
         others = 0.4 * (speeds - speed[:, None]) * run[:, None]
-        linear = np.concatenate([6 * unclear[:, None], rebound[:, None], recent.pulls[which], others], axis=1)
 
         past = self.inputs.at(record.loads, when[:, -2:].ravel())
         felt = self._felt(np.concatenate([values, past]))
         before, last = felt[len(times) :: 2][which], felt[len(times) + 1 :: 2][which]
-        change, drive = self._load_terms(felt[: len(times)], last, before, times - leads / 2)
+        change, drive, shift, presumed = self._load_terms(felt[: len(times)], last, before, times - leads / 2)
         change = np.concatenate([change, gaining, np.log1p(np.abs(speed))[:, None] / 2], axis=1)
         # A slope that has been still stays so through rain that would speed it up if it were moving.
         lately = np.maximum(speeds[:, ::4] / (self.creep or 1), 0)
@@ -102,26 +101,40 @@ class Habits:
 
         # Some years a slope is livelier than others.
         creep = self.creep * run * ((np.clip(speeds[:, -2] / (self.creep or 1), 0, 3) + 0.1) / 1.1) ** 0.4
+        # Loads may also add to a speed instead of multiplying it, as they do on a slope that never rests.
+        added = 3 * drive * creep[:, None]
+        noise = [6 * unclear[:, None], rebound[:, None], recent.pulls[which]]
+        linear = np.concatenate([*noise, others, shift, added], axis=1)
         sure = gap + rebound + 0.3 * unclear
-        with_speed = Terms(sure, 0.9 * (moved - unclear), _BACKGROUND * creep, change, stirred, linear)
-        loads_alone = Terms(gap, 0 * gap, creep, change[:, :0], 0.85 * drive, 0.2 * linear)
+        carried, none = 0.9 * (moved - unclear), 0 * gap
+        with_speed = Terms(sure, carried, _BACKGROUND * creep, change, stirred, linear, none)
+        loads_alone = Terms(gap, none, creep, change[:, :0], 0.85 * drive, 0.2 * linear, presumed)
         return Situation(with_speed, loads_alone, moved + gap, leads, speed, recent.roughness[which])
 
-    def _load_terms(self, now: Floats, last: Floats, before: Floats, middle: Floats) -> tuple[Floats, Floats]:
-        """What may change a speed and what may drive one, from the loads then and at the last readings."""
+    def _load_terms(self, now: Floats, last: Floats, before: Floats, middle: Floats) -> tuple[Floats, ...]:
+        """From the loads then and lately: what may change a speed, drive one or shift a reading.
+
+        Last comes the drive that is presumed of any slope: rain and a falling level speed it up.
+        """
         constant = np.ones((len(now), 1))
         change, drive = [1.5 * constant], [2.5 * constant]
+        shift, presumed = now[:, :0], np.zeros(len(now))
         latest, earlier = now - last, last - before
         if rain := self.inputs.columns.get("rainfall"):
             change += [latest[:, rain][:, :3], earlier[:, rain][:, :3], last[:, rain][:, :1]]
-            drive += [now[:, rain], last[:, rain][:, :2], before[:, rain][:, :1]]
+            drive += [0.7 * wet for wet in (now[:, rain], last[:, rain][:, :2], before[:, rain][:, :1])]
+            # Rain can move a reading and give it back as the ground dries.
+            shift = latest[:, rain][:, :3]
+            presumed += 0.35 * (now[:, rain].mean(axis=1) + last[:, rain.start])
         if level := self.inputs.columns.get("level"):
             lags = now[:, level]
             moves = [latest[:, level][:, :1], earlier[:, level][:, :1], lags[:, :1] - lags[:, -1:]]
-            drive += [lags[:, :1], 5 * np.tanh(np.concatenate(moves, axis=1) / self.level_moves)]
+            rising = np.tanh(np.concatenate(moves, axis=1) / self.level_moves)
+            drive += [lags[:, :1], 5 * rising]
+            presumed -= rising.mean(axis=1) / 2
         if self.yearly:
             drive.append(1.4 * season(middle, 1))
-        return np.concatenate(change, axis=1), np.concatenate(drive, axis=1)
+        return np.concatenate(change, axis=1), np.concatenate(drive, axis=1), shift, presumed
 
     def _felt(self, values: Floats) -> Floats:
         """Loads held to their known range, and rain by its root: the first millimetres count for most."""

@@ -167,3 +167,16 @@ def test_it_is_small_and_reports_scores_from_unseen_readings(structure):
     later = RECORDS[structure].readings.since(CUT)
     actual = rmse(forecaster.next_reading(RECORDS[structure], later.times), later)
     assert forecaster.summary.scores["rmse"] == pytest.approx(actual, rel=0.3)
+
+
+def test_rain_that_shifts_a_reading_for_the_day_is_foreseen():
+    steady = slope_gauge(LOADS, gaps=0, jitter=0).record
+    times = steady.readings.times
+    swelling = 0.4 * np.sqrt(np.interp(times, LOADS.rainfall.times, LOADS.rainfall.values))
+    swollen = replace(steady, readings=Series(times, steady.readings.values + swelling))
+    errors = []
+    for record in (steady, swollen):
+        later = record.readings.since(CUT)
+        band = Auto().fit_forecaster(record.before(CUT), 0).next_reading(record, later.times)
+        errors.append(rmse(band, later))
+    assert errors[1] < 1.1 * errors[0]
