@@ -1,12 +1,14 @@
 """A simulated fleet for `scale.py`: its source database, its config and its fitted models."""
 
+import json
 import sqlite3
+import time
 from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 
-from daemon.config.loading import parse_config
+from daemon.config.loading import load_config
 from daemon.config.roster import roster_of
 from daemon.store.jobs import Job, put_job
 from daemon.store.models import ROLES, ModelRow, add_model
@@ -17,15 +19,17 @@ from models import simulator
 from models.durations import DAY, YEAR
 from models.record import Record
 
+DAILY, HOURLY = DAY, DAY / 24
 KINDS = 10
 """Instruments are copies of this many simulated gauges, one of them on a slope, so that few need fitting."""
 
 
 class Fleet:
-    def __init__(self, folder, count, years, pace, store_url, hook="http://127.0.0.1:9/", **sections):
+    def __init__(self, folder, count, years, pace, store_url, hook=None, **sections):
         self.path, self.pace = folder / "site.db", pace
-        self.now = simulator.START + years * YEAR // pace * pace
-        self.loads = simulator.weather(years + 400 * pace / YEAR, pace=pace)
+        self.now = time.time() // pace * pace
+        start = self.now - years * YEAR // pace * pace
+        self.loads = simulator.weather(years + 400 * pace / YEAR, start=start, pace=pace)
         makers = [simulator.slope_gauge] + [simulator.dam_gauge] * (KINDS - 1)
         self.gauges = [
             make(self.loads, seed=k, pace=pace, gaps=0, jitter=0).record for k, make in enumerate(makers)
@@ -38,14 +42,16 @@ class Fleet:
             "sources": [source | {"columns": {"time": "ts", "instrument": "point", "value": "value"}}],
             "loads": {"level": "RWL", "temperature": "AIR", "rainfall": "RAIN"},
             "instruments": [{"id": "D*", **limits}, {"id": "S*", "structure": "slope", **limits}],
-            "channels": [{"name": "hook", "kind": "webhook", "url": hook, "min_level": "red"}],
+            "channels": [{"name": "hook", "kind": "webhook", "url": hook, "min_level": "red"}]
+            if hook
+            else [],
         }
-        self.config = parse_config(table | sections, folder)
+        lines = [f"{key} = {_toml(value)}\n" for key, value in (table | sections).items()]
+        (folder / "config.toml").write_text("".join(lines))
+        self.config = load_config(folder / "config.toml")
         with closing(sqlite3.connect(self.path)) as database, database:
             database.execute("CREATE TABLE readings (ts TEXT, point TEXT, value REAL)")
-            database.executemany(
-                "INSERT INTO readings VALUES (?, ?, ?)", self._rows(simulator.START, self.now)
-            )
+            database.executemany("INSERT INTO readings VALUES (?, ?, ?)", self._rows(start, self.now))
             database.execute("CREATE INDEX by_time ON readings (ts)")
 
     def step(self, breach=None):
@@ -99,4 +105,7 @@ class Fleet:
                 yield stamp, name, values[column]
 
 
-DAILY, HOURLY = DAY, DAY / 24
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
+    return f"[{', '.join(map(_toml, value))}]" if isinstance(value, list) else json.dumps(value)

@@ -13,24 +13,44 @@ import os
 import resource
 import sqlite3
 import statistics
+import subprocess
+import sys
 import tempfile
 import threading
 import time
 import uuid
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+from fastapi.testclient import TestClient
 from fleet import DAILY, HOURLY, Fleet
 from sqlalchemy import create_engine, make_url
 
 from daemon.monitor import Monitor
 from daemon.store.database import Store, open_store
+from daemon.store.incidents import open_incidents
+from daemon.web.app import make_app
 
 POLLS = 5
+REQUESTS = [
+    *("/metrics", "/healthz", "/", "/instrument?name=D0001", "/incidents/{}", "/references?name=D0001"),
+    *("/api/site", "/api/instrument?name=D0001", "/api/history?name=D0001", "/api/incidents"),
+]
+VERBS = [
+    *("--help", "status", "status D0001", "incidents", "explain {}", "acknowledge {}", "check"),
+    *(
+        "reference show",
+        "reference compare D0001",
+        "backtest --config config.toml --target D0002 --from {since}",
+    ),
+    *("replay --config config.toml --target D0002 --from {since}", "report --output report.html"),
+    "backup site.backup",
+]
 
 
 def seconds(work, *arguments):
@@ -93,7 +113,7 @@ def megabytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
 
 
-def measure_site(engine, count, years, pace, polls=POLLS):
+def measure_site(engine, count, years, pace, polls=POLLS, interfaces=False):
     with (
         running(engine, count, years, pace) as (fleet, monitor),
         empty_database(engine, fleet.path.parent) as url,
@@ -111,7 +131,30 @@ def measure_site(engine, count, years, pace, polls=POLLS):
             timings.append((seconds(poll, monitor), seconds(bare_copy, fleet.path, bare, newest)))
             memory.append(megabytes())
         found["poll"], found["bare poll"] = map(statistics.median, zip(*timings, strict=True))
-        return found | {"memory": memory, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
+        found |= {"memory": memory, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
+        return found | {"interfaces": measure_interfaces(fleet, monitor) if interfaces else {}}
+
+
+def measure_interfaces(fleet, monitor):
+    """Each page and API call in this process, and each verb as a command of its own."""
+    fleet.step(breach="D0001")
+    poll(monitor)
+    number, found = max(incident.id for incident in _open(monitor.store)), {}
+    client = TestClient(make_app(fleet.config, monitor.store, lambda: fleet.now), "http://127.0.0.1")
+    for path in (each.format(number) for each in REQUESTS):
+        timings = [seconds(lambda path=path: client.get(path).raise_for_status()) for _ in range(3)]
+        found[path.split("?")[0].replace(str(number), "N")] = statistics.median(timings)
+    year_ago = time.strftime("%Y-%m-%d", time.gmtime(fleet.now - 365 * DAILY))
+    for verb in VERBS:
+        command = [sys.executable, "-m", "daemon", *verb.format(number, since=year_ago).split()]
+        run = partial(subprocess.run, command, cwd=fleet.path.parent, check=True, capture_output=True)
+        found[verb.split(" --")[0].replace("{}", "N")] = seconds(run)
+    return found
+
+
+def _open(store):
+    with store.read() as connection:
+        return open_incidents(connection)
 
 
 def measure_training(workers):
@@ -190,9 +233,12 @@ def main():
         "| store | instruments | history | first load | ÷ bare | first look | poll | ÷ bare | memory (peak) |"
     )
     print("|---|---|---|---|---|---|---|---|---|")
+    interfaces = {}
     for engine in engines:
         for count, years, pace in (site for site in sites if site[0] <= most):
-            site = apart(measure_site, engine, count, years, pace)
+            shown = (engine, years, pace) == ("SQLite", 10, DAILY) and count in (30, most)
+            site = apart(measure_site, engine, count, years, pace, POLLS, shown)
+            interfaces |= {count: site["interfaces"]} if shown else {}
             cells = [
                 f"{engine} | {count:,} | {years} y {'daily' if pace == DAILY else 'hourly'}",
                 f"{site['load']:.1f} s | {site['load'] / site['bare load']:.1f} | {site['first look']:.1f} s",
@@ -200,6 +246,9 @@ def main():
                 f"{site['memory'][-1]:.0f} ({site['peak']:.0f}) MB",
             ]
             print(f"| {' | '.join(cells)} |", flush=True)
+    print(f"\n| seconds for | {' | '.join(map(str, interfaces))} |\n|---|{'---|' * len(interfaces)}")
+    for name in interfaces[30]:
+        print(f"| `{name}` | {' | '.join(f'{each[name]:.2f}' for each in interfaces.values())} |")
     memory = apart(measure_site, "SQLite", 100, 10, DAILY, 300)["memory"]
     print(f"\nMB at 100 instruments after 10, 150 and 300 polls: {[round(memory[n]) for n in (9, 149, 299)]}")
     idle, busy = apart(measure_latency)
