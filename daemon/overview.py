@@ -17,7 +17,7 @@ from daemon.store.jobs import Job, all_jobs
 from daemon.store.models import ModelRow, Role, find_models
 from daemon.store.outbox import Backlog, backlogs
 from daemon.store.series import all_declarations, all_series
-from daemon.store.statuses import Status, all_statuses
+from daemon.store.statuses import Status, all_statuses, get_status
 from models.durations import MINUTE
 
 _NEVER_ASSESSED = Status("", 0.0)
@@ -73,16 +73,24 @@ def is_stalled(config: Config, assessed_at: float | None, now: float) -> bool:
     return assessed_at is None or now - assessed_at > longest_pause(config)
 
 
-def overview_of(connection: Connection, config: Config, now: float) -> Overview:
-    series, statuses, jobs = all_series(connection), all_statuses(connection), all_jobs(connection)
+def overview_of(connection: Connection, config: Config, now: float, around: str | None = None) -> Overview:
+    """With `around`, it covers just that instrument and its group, which is quicker on a large site."""
+    series, jobs = all_series(connection), all_jobs(connection)
     roster = roster_of(config, series).without(retired_names(all_declarations(connection), now))
+    if around is None:
+        statuses, in_force = all_statuses(connection), find_models(connection, standing="in force")
+    else:
+        roster = roster.around(around)
+        rows = [series[name] for name in (*roster.instruments, *roster.loads) if name in series]
+        statuses = {row.name: status for row in rows if (status := get_status(connection, row.id))}
+        in_force = [m for row in rows for m in find_models(connection, standing="in force", series_id=row.id)]
     incidents = open_incidents(connection)
     incidents_of: dict[str, list[Incident]] = {}
     for incident in incidents:
         for name in incident.members:
             incidents_of.setdefault(name, []).append(incident)
     models_of: dict[int, dict[Role, Any]] = {}
-    for model in find_models(connection, standing="in force"):
+    for model in in_force:
         models_of.setdefault(model.series_id, {})[model.role] = model
     dead = {job.name for job in jobs if job.kind == "poll" and job.failures}
     waiting = {job.name: job.state.get("waiting", "") for job in jobs if job.kind == "reference"}

@@ -27,7 +27,7 @@ def status(
     from daemon.store.series import current_roster
 
     with open_site(config) as (settings, store), store.read() as connection:
-        overview = overview_of(connection, settings, time.time())
+        overview = overview_of(connection, settings, time.time(), around=instrument)
         if instrument:
             current_roster(connection, settings).instrument(instrument)
     if instrument:

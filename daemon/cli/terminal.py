@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
+_MOST_ROWS_WRAPPED = 500
 _COLOURS = {
     "unknown": "magenta",
     "blue": "blue",
@@ -31,18 +33,19 @@ def working(description: str) -> Iterator[None]:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(*headings, box=None, pad_edge=False)
-    for column in table.columns:
-        column.overflow = "fold"
-    for row in rows:
-        table.add_row(*(Text(printable(cell), _COLOURS.get(cell, "")) for cell in row))
-    console = Console()
-    console = console if console.is_terminal else Console(width=10_000)
-    with console.capture() as captured:
+    """Wrapped and coloured for a person. Piped, or too long to read, it has one plain line a row."""
+    cells, console = [[printable(cell) for cell in row] for row in rows], Console()
+    if console.is_terminal and len(cells) <= _MOST_ROWS_WRAPPED:
+        table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
+        for row in cells:
+            table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row))
         console.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+        return
+    widths = [max(map(cell_len, column)) for column in zip(headings, *cells, strict=True)]
+    for line in (headings, *cells):
+        print("  ".join(map(set_cell_size, line, widths)).rstrip())
 
 
 def printable(text: str) -> str:
     """Names come from outside, and must not steer the terminal."""
-    return "".join(mark if mark.isprintable() else " " for mark in text)
+    return text if text.isprintable() else "".join(mark if mark.isprintable() else " " for mark in text)

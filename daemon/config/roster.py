@@ -25,6 +25,14 @@ class Roster:
             instruments, {n: each for n, each in self.loads.items() if n not in names}, self.unmatched
         )
 
+    def around(self, name: str) -> "Roster":
+        """Just this instrument and its group."""
+        group = self.instruments[name].group if name in self.instruments else None
+        return self.without(
+            {n for n, each in self.instruments.items() if n != name and not (group and each.group == group)}
+            - self.loads.keys()
+        )
+
     def instrument(self, name: str) -> Instrument:
         if name not in self.instruments:
             raise UserError(f"there is no instrument {name!r}; {_some_of(self.instruments)}")

@@ -3,9 +3,11 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
 from sqlalchemy import URL, Connection, Table, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
@@ -15,6 +17,7 @@ from daemon.errors import UserError
 WAIT_FOR_WRITER = 10
 """Seconds. Whatever fails for this reason is tried again at the next poll."""
 _WRITER_LOCK = 0x63770001
+_create_engine = partial(create_engine, json_deserializer=from_json)  # several times faster than json
 _LONGEST_TEXT = 2000
 
 
@@ -32,7 +35,7 @@ class Store:
         self.path: Path | None = None
         if self.url.get_backend_name() == "sqlite" and self.url.database not in (None, "", ":memory:"):
             self.path = Path(str(self.url.database))
-            self.engine = create_engine(self.url, connect_args={"timeout": WAIT_FOR_WRITER}, max_overflow=-1)
+            self.engine = _create_engine(self.url, connect_args={"timeout": WAIT_FOR_WRITER}, max_overflow=-1)
             event.listen(self.engine, "connect", _prepare_sqlite)
         elif self.url.get_backend_name() in ("postgresql", "postgres"):
             # The keepalives end, within a minute, a wait on a server that has vanished.
@@ -43,7 +46,7 @@ class Store:
                 "keepalives_count": 3,
             }
             try:
-                self.engine = create_engine(
+                self.engine = _create_engine(
                     self.url.set(drivername="postgresql+psycopg"),
                     connect_args=options | {"tcp_user_timeout": 60_000},
                     pool_pre_ping=True,

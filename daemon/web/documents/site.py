@@ -123,7 +123,7 @@ def site_of(daemon: Daemon) -> Site:
 def instrument_in_full(daemon: Daemon, name: str) -> InstrumentInFull:
     now, zone = daemon.clock(), daemon.config.site.timezone
     with daemon.store.read() as connection:
-        overview = overview_of(connection, daemon.config, now)
+        overview = overview_of(connection, daemon.config, now, around=name)
         view = next((view for view in overview.instruments if view.name == name), None)
         if view is None:
             daemon.instrument(connection, name)
