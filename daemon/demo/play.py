@@ -49,9 +49,8 @@ def _catch_up(site: DemoSite, config: Config, store: Store) -> None:
         with progress_bar() as bar:
             step = bar.add_task("Training", total=None)
             monitor.run_once(lambda done, due: bar.update(step, completed=done, total=due))
-        print(
-            f"\nIn the last {STORY_DAYS} days:\n{STORY}\n\nThe daemon is told none of that. Its webhook receives:\n"
-        )
+        print(f"\nIn the last {STORY_DAYS} days:\n{STORY}")
+        print("\nThe daemon is told none of that. Its webhook receives:\n")
         for days_left in reversed(range(STORY_DAYS)):
             now = today - days_left * DAY
             site.feed(now)
