@@ -7,10 +7,12 @@ import numpy as np
 
 from alerts.findings import Finding
 from alerts.rules.dam.first_day import FirstDay, examine_first_day
+from alerts.rules.dam.misfit import Misfit, fit_misfit
 from alerts.rules.dam.noise import Noise, fit_noise
 from alerts.rules.dam.past_errors import expected_growth, past_errors
 from alerts.rules.dam.peaks import Peaks, fit_peaks
 from alerts.rules.dam.persistence import PersistenceRule
+from alerts.rules.dam.ramps import reach_at
 from alerts.rules.dam.residuals import RESIDUAL_MEMORY, Residuals
 from alerts.rules.dam.scatter import Scatter, ScatterRule, fit_scatter
 from alerts.rules.dam.sensitivity import smallest_changes
@@ -32,11 +34,12 @@ PEAK_SHARE = 0.3
 Rules = tuple[PersistenceRule, ShiftRule, ScatterRule]
 
 
-@storable("dam-baseline", version=3)
+@storable("dam-baseline", version=4)
 @dataclass(frozen=True, eq=False)
 class DamBaseline:
     reference: Reference
     noise: Noise
+    misfit: Misfit
     peaks: Peaks
     scatter: Scatter
     states: StateBaseline
@@ -49,7 +52,8 @@ class DamBaseline:
 
     @cached_property
     def memory(self) -> int:
-        return RESIDUAL_MEMORY + Windows.at(self.noise.pace).reach + self.noise.hold
+        pace = self.noise.pace
+        return RESIDUAL_MEMORY + max(Windows.at(pace).reach + self.noise.hold, reach_at(pace))
 
     @property
     def first_day_finding(self) -> Finding | None:
@@ -61,7 +65,9 @@ class DamBaseline:
     def judge(self, evidence: Evidence, settings: DamSettings, states: StateSettings) -> Judgement:
         """The rules `residual`, `step`, `drift`, `scatter` and `state`. Unknown before `evidence.first`."""
         residuals, first = Residuals.of(evidence, self.noise), evidence.first
-        verdicts = [verdict for rule in self.rules(settings) for verdict in rule.judge(residuals, first)]
+        persistence, shifts, scatter = self.rules(settings)
+        verdicts = persistence.judge(residuals, first) + shifts.judge(residuals, evidence.record.loads, first)
+        verdicts += scatter.judge(residuals, first)
         markov = self.states.judge(residuals.scores, states, first=first, every=settings.false_alarm_every)
         verdicts += [residuals.with_facts(verdict) for verdict in markov.verdicts]
         measures = {
@@ -84,7 +90,7 @@ class DamBaseline:
             ceiling = 1.25 * float(persistence.threshold(np.array(self.noise.ageing_ceiling)))
             self._rules[every] = (
                 persistence,
-                ShiftRule.within(every / SHIFT_SHARE, self.noise, floors, ceiling),
+                ShiftRule.within(every / SHIFT_SHARE, self.noise, self.misfit, floors, ceiling),
                 ScatterRule.within(every / SCATTER_SHARE, self.noise, self.scatter),
             )
         return self._rules[every]
@@ -94,8 +100,10 @@ def fit_dam_baseline(record: Record, model: Model, *, seed: int = 0) -> DamBasel
     """The yardsticks come from the errors that the reference made out of sample on this very record."""
     reference = model.fit_reference(record, seed=seed)
     errors = past_errors(reference, record)
-    noise = fit_noise(errors, record.readings, expected_growth(reference, record))
+    growth = expected_growth(reference, record)
+    noise = fit_noise(errors, record.readings, growth)
     scores = Series(errors.times, errors.values / noise.sigma)
     first_day = examine_first_day(record, model, reference, noise.sigma, seed)
     peaks = fit_peaks(scores, Windows.at(noise.pace).widths)
-    return DamBaseline(reference, noise, peaks, fit_scatter(scores, noise), fit_states(scores), first_day)
+    misfit, scatter = fit_misfit(reference, record, noise, growth), fit_scatter(scores, noise)
+    return DamBaseline(reference, noise, misfit, peaks, scatter, fit_states(scores), first_day)

@@ -87,7 +87,7 @@ def fit_noise(errors: Series, readings: Series, growth: float = 0.0) -> Noise:
     keeps = np.append(keeps, np.exp(-errors.pace / SLOW_TYPICAL))
     variances = np.append(variances, max(LEAST_SLOW_SHARE - slow, 0))
     span = readings.times[-1] - readings.times[0]
-    whole = _mean_variances(np.array([round(span / errors.pace)]), keeps)[0] @ variances
+    whole = mean_variances(np.array([round(span / errors.pace)]), keeps)[0] @ variances
     trend_error = max(float(np.sqrt(12 * whole) / span), growth / GROWTH_AGE)
     ceiling = float(np.clip(growth, *AGEING_CEILINGS))
     if span < SEASONS_SEEN:
@@ -116,7 +116,7 @@ def _parts(scores: Floats) -> tuple[Floats, Floats]:
     keeps = np.concatenate(([0.0], np.exp(-1 / (2.0 * widths))))
     sums = np.concatenate(([0.0], scores.cumsum()))
     seen = [np.mean(((sums[2 * w :] - 2 * sums[w:-w] + sums[: -2 * w]) / w) ** 2) for w in widths]
-    shapes = 4 * (_mean_variances(widths, keeps) - _mean_variances(2 * widths, keeps))
+    shapes = 4 * (mean_variances(widths, keeps) - mean_variances(2 * widths, keeps))
     shapes = np.vstack((shapes, np.ones(len(keeps))))
     target = np.array([*seen, np.mean(scores**2)])
     # Each scale counts by its relative error, which falls with the number of means that fit in the record.
@@ -124,7 +124,7 @@ def _parts(scores: Floats) -> tuple[Floats, Floats]:
     return keeps, nnls(shapes * weights[:, None], target * weights, maxiter=1000)[0]
 
 
-def _mean_variances(widths: NDArray[np.intp], keeps: Floats) -> Floats:
+def mean_variances(widths: NDArray[np.intp], keeps: Floats) -> Floats:
     """(width, part): the variance of the mean of so many readings of a part whose own variance is 1."""
     n = widths[:, None].astype(float)
     return np.asarray(((1 + keeps) / (1 - keeps) - 2 * keeps * (1 - keeps**n) / n / (1 - keeps) ** 2) / n)

@@ -23,7 +23,7 @@ def past_errors(reference: Reference, record: Record) -> Series:
         raise FitError(f"the reference was tested on {len(errors)} readings, and alarms need {FEWEST_ERRORS}")
     start, span = record.readings.times[0], np.ptp(record.readings.times)
     maturity = np.clip((span - YOUNG) / (MATURE - YOUNG), 0, 1)
-    fitted = _residuals(reference, record)
+    fitted = fitted_residuals(reference, record)
     # A model may test on a sample of a dense record, but the rules see every reading. The gap changes slowly.
     gaps = errors.values - np.interp(errors.times, fitted.times, fitted.values)
     gaps = np.interp(fitted.times, errors.times, gaps)
@@ -53,7 +53,7 @@ def thinned(series: Series, slot: float) -> Series:
     return series[np.diff(series.times // slot, prepend=-np.inf) > 0]
 
 
-def _residuals(reference: Reference, record: Record) -> Series:
+def fitted_residuals(reference: Reference, record: Record) -> Series:
     """Of the finished fit, over the period that was tested."""
     readings = record.readings.since(reference.errors.times[0]).through(reference.errors.times[-1])
     batches = np.array_split(readings.times, len(readings) // BATCH + 1)

@@ -11,6 +11,7 @@ from alerts.rules.dam.budget import critical_value
 from alerts.rules.dam.hysteresis import RELEASE, raised
 from alerts.rules.dam.noise import Noise
 from alerts.rules.dam.residuals import Residuals
+from alerts.rules.dam.windows import LEAST_SPAN
 from alerts.rules.verdict import Verdict
 from models.interface import BAND_SIGMAS
 from models.record import Bools, Floats
@@ -37,11 +38,19 @@ class PersistenceRule:
         critical = critical_value(every, np.array(look * noise.pace))
         return cls(noise, float(critical), float(1 - near), max(floor, BAND_SIGMAS))
 
-    def threshold(self, ageing: Floats) -> Floats:
-        """Sigmas that the least of three scores must pass."""
-        variance = 1 - (1 - LEAST_OF_THREE_VARIANCE) * self.fresh_variance + ageing**2
-        bound = self.critical * np.sqrt(variance) + LEAST_OF_THREE_MEAN * self.fresh_variance**0.5
+    def threshold(self, ageing: Floats, spacing: Floats | float = 1.0) -> Floats:
+        """Sigmas that the least of three scores must pass, at `spacing` times their usual distance.
+
+        Readings taken close together share more of their error, so three of them prove little more than one.
+        """
+        fresh = self.fresh_variance * np.minimum(spacing / LEAST_SPAN, 1)
+        variance = 1 - (1 - LEAST_OF_THREE_VARIANCE) * fresh + ageing**2
+        bound = self.critical * np.sqrt(variance) + LEAST_OF_THREE_MEAN * fresh**0.5
         return np.asarray(np.maximum(bound, self.floor))
+
+    def smallest_step(self, ageing: Floats) -> Floats:
+        """Sigmas that give the least of three scores an even chance of passing the threshold."""
+        return np.asarray(self.threshold(ageing) - LEAST_OF_THREE_MEAN * self.fresh_variance**0.5)
 
     @cached_property
     def orange(self) -> float:
@@ -52,7 +61,9 @@ class PersistenceRule:
         def bounds_at(rows: slice) -> Floats:
             """(readings, yellow or orange). Yellow is never inside the reference's own band."""
             band = (residuals.band.upper[rows] - residuals.band.lower[rows]) / (2 * self.noise.sigma)
-            yellow = np.fmax(self.threshold(self.noise.ageing(residuals.times[rows])), band)
+            times, third = residuals.times[rows], residuals.previous[residuals.previous[rows]]
+            spacing = (times - residuals.times[third]) / (2 * self.noise.pace)
+            yellow = np.fmax(self.threshold(self.noise.ageing(times), spacing), band)
             return np.asarray(np.minimum(yellow[:, None] * _YELLOW_ONLY, self.orange))
 
         def test(rows: slice) -> tuple[Bools, Bools]:

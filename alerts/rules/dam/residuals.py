@@ -9,6 +9,7 @@ from alerts.findings import Finding, amount
 from alerts.levels import Level
 from alerts.rules.dam.noise import Noise
 from alerts.rules.verdict import Evidence, Levels, Verdict
+from models.durations import say_duration
 from models.interface import BAND_SIGMAS, Band
 from models.record import Bools, Floats
 
@@ -98,6 +99,21 @@ class Residuals:
 
     def say_departure(self, value: float) -> str:
         return f"{self.say(value)} {'above' if value >= 0 else 'below'} the reference"
+
+    def mean_finding(self, rule: str, index: int, start: int, earliest: int) -> Finding:
+        """The mean from `start` to `index`, beside that from `earliest` to `start`."""
+
+        def mean(rows: slice) -> float:
+            return float(np.nansum(self.values[rows] * self.trust[rows]) / self.trust[rows].sum())
+
+        departure = mean(slice(start, index + 1))
+        span = float(self.times[index] - self.times[start])
+        text = f"Over the last {say_duration(span)} the readings average {self.say_departure(departure)}"
+        facts = self.facts(index, departure) | {"mean": departure, "span": span}
+        if self.trust[earliest:start].sum():
+            facts["mean_before"] = mean(slice(earliest, start))
+            text += f"; before that they averaged {self.say_departure(facts['mean_before'])}"
+        return Finding(rule, Level.YELLOW, f"{text}.", facts)
 
     def levels(self, first: int, reached: NDArray[np.integer]) -> Levels:
         """A level for every reading, from those reached from `first` on."""

@@ -5,6 +5,7 @@ import numpy as np
 from alerts.rules.dam.persistence import PersistenceRule
 from alerts.rules.dam.shifts import ShiftRule
 from models.durations import DAY, YEAR
+from models.record import Floats
 
 FAST = 90 * DAY
 
@@ -12,28 +13,33 @@ FAST = 90 * DAY
 def smallest_changes(persistence: PersistenceRule, shifts: ShiftRule) -> dict[str, float]:
     """Changes that reach a threshold by themselves, with the reference a year old; noise decides the rest."""
     noise = shifts.noise
-    then = np.array([noise.learned_until + YEAR])
-    spans, earlier_span = shifts.windows.widths * noise.pace, shifts.windows.before * noise.pace
-    standing, changing = shifts.bounds(then)[:, 0]
-    steps = np.minimum(standing, changing)
-    # The longest window is rarely worth its wait: quote the quickest that is within a tenth of the best.
-    window = int(np.argmax(steps <= 1.1 * steps.min()))
+    then = noise.learned_until + YEAR
+    ageing = noise.ageing(np.array([then]))
+    doubt = float(np.hypot(shifts.misfit.doubt, ageing[0]))
+    unit = float(noise.sigma * shifts.misfit.discount(doubt))
+    spans, standing = shifts.windows.widths * noise.pace, shifts.bounds(np.array([then]))[0]
+
+    def step_within(delay: float) -> float:
+        return shifts.ramps.smallest(lambda left: (left < delay).astype(np.float64), then, doubt)
 
     def drift_within(delay: float) -> float:
-        """A drift of 1 a second adds up to age² / 2, which each stretch shares out over its span."""
-        now, start, origin = (
-            np.maximum(delay - ago, 0) ** 2 / 2 for ago in (0 * spans, spans, spans + earlier_span)
-        )
-        means = (now - start) / spans
-        changes = means - shifts.carried * (start - origin) / earlier_span
-        return float(np.minimum(standing / means, changing / changes).min() * YEAR * noise.sigma)
+        def drift(left: Floats) -> Floats:
+            return np.maximum(delay - left, 0) / YEAR
 
+        # A drift adds up to age² / 2, which each window shares out over its span.
+        means = (delay**2 - np.maximum(delay - spans, 0) ** 2) / 2 / YEAR / spans
+        return min(float((standing / means).min()), shifts.ramps.smallest(drift, then, doubt)) * unit
+
+    steps = np.minimum(standing, [step_within(span) for span in spans])
+    # The longest window is rarely worth its wait: quote the quickest that is within a tenth of the best.
+    window = int(np.argmax(steps <= 1.1 * steps.min()))
+    lasting = shifts.bounds(np.array([np.inf])).min() * shifts.misfit.discount(np.inf)
     return {
-        "sudden_step": float(persistence.threshold(noise.ageing(then))[0] * noise.sigma),
+        "sudden_step": float(persistence.smallest_step(ageing)[0] * noise.sigma),
         "sudden_step_days": 3 * noise.pace / DAY,
-        "step": float(steps[window] * noise.sigma),
+        "step": float(steps[window] * unit),
         "step_days": float(spans[window] / DAY),
-        "lasting_step": float(shifts.bounds(np.array([np.inf]))[0].min() * noise.sigma),
+        "lasting_step": float(lasting * noise.sigma),
         "drift_per_year": drift_within(YEAR),
         "drift_days": YEAR / DAY,
         "fast_drift_per_year": drift_within(FAST),

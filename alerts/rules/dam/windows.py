@@ -1,4 +1,4 @@
-"""Mean scores over trailing windows, and over the stretch before each."""
+"""Mean scores over trailing windows."""
 
 from dataclasses import dataclass
 
@@ -20,10 +20,8 @@ LEAST_SPAN = 0.75
 class Means:
     """(readings, windows). A support, from 0 to 1, is how much of a full window's evidence is at hand."""
 
-    recent: Floats
-    recent_support: Floats
-    earlier: Floats
-    earlier_support: Floats
+    values: Floats
+    support: Floats
     starts: Indices
 
 
@@ -32,44 +30,24 @@ class Windows:
     pace: float
     widths: Indices
     """Readings in each window, doubling up to a year."""
-    before: int
-    """Readings in the stretch before a window."""
     reach: int
     """Readings that any of them can go back."""
 
     @classmethod
     def at(cls, pace: float) -> "Windows":
-        before = int(np.clip(round(YEAR / pace), 2 * NARROWEST, WIDEST))
-        widths = NARROWEST * 2 ** np.arange(int(np.log2(before / NARROWEST)) + 1)
-        return cls(pace, widths, before, max(int(widths[-1]) + before, LEAST_REACH))
+        most = np.clip(round(YEAR / pace), 2 * NARROWEST, WIDEST)
+        widths = NARROWEST * 2 ** np.arange(int(np.log2(most / NARROWEST)) + 1)
+        return cls(pace, widths, max(2 * int(widths[-1]), LEAST_REACH))
 
-    def weights(self) -> tuple[Floats, Floats]:
-        """(windows, readings back): the recent and the earlier means as weighted sums, at the usual pace."""
-        back, widths = np.arange(self.widths[-1] + self.before), self.widths[:, None]
-        return (back < widths) / widths, ((back >= widths) & (back < widths + self.before)) / self.before
+    def weights(self) -> Floats:
+        """(windows, readings back): the means as weighted sums, at the usual pace."""
+        return (np.arange(self.widths[-1]) < self.widths[:, None]) / self.widths[:, None]
 
     def means(self, times: Floats, sums: Floats, rows: slice) -> Means:
         """`sums` has two rows that run up from zero: weighted scores, and their weights."""
         ends = np.arange(rows.start + 1, rows.stop + 1)[:, None]
-        oldest = np.maximum(ends - self.reach, 0)
         pace, now = LEAST_SPAN * self.pace, times[rows, None]
-
-        def back(stops: Indices, latest: Floats, count: Indices | int) -> Indices:
-            by_time = times.searchsorted(latest - pace * (count - 1))
-            return np.asarray(np.maximum(np.minimum(stops - count, by_time), oldest))
-
-        starts = back(ends, now, self.widths)
-        opened = times[starts]
-        origins = back(starts, opened, self.before)
-        at_starts = sums[:, starts]
-        total, weight = sums[:, ends] - at_starts
-        earlier_total, earlier_weight = at_starts - sums[:, origins]
-        filled = weight / np.maximum(ends - starts, self.widths)
-        covered = ((now - opened) / pace + 1) / self.widths
-        return Means(
-            recent=total / np.maximum(weight, 1e-9),
-            recent_support=np.minimum(filled, covered),
-            earlier=earlier_total / np.maximum(earlier_weight, 1e-9),
-            earlier_support=np.minimum(earlier_weight, (opened - times[origins]) / pace) / self.before,
-            starts=starts,
-        )
+        by_time = times.searchsorted(now - pace * (self.widths - 1))
+        starts = np.maximum(np.minimum(ends - self.widths, by_time), np.maximum(ends - self.reach, 0))
+        total, weight = sums[:, ends] - sums[:, starts]
+        return Means(total / np.maximum(weight, 1e-9), np.minimum(weight / self.widths, 1), starts)

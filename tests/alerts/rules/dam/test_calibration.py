@@ -37,7 +37,7 @@ def test_misreadings_in_history_do_not_blunt_the_rules():
 
 def test_bursts_that_history_is_full_of_are_no_alarm_but_a_step_still_is():
     gauge, rng = QuietGauge(HOUR, learned=2, watched=2), np.random.default_rng(1)
-    storms = rng.exponential(2, len(gauge.times)) * (rng.random(len(gauge.times)) < 1 / 300)
+    storms = rng.exponential(2, len(gauge.times)) * (rng.random(len(gauge.times)) < 1 / 200)
     bursts = np.convolve(storms, np.ones(8))[: len(storms)]
     assert episodes(gauge.levels(bursts, first=gauge.new) >= Level.YELLOW) > 5
     relearn(gauge, bursts)
