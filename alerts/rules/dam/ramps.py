@@ -17,7 +17,7 @@ from alerts.findings import Finding
 from alerts.levels import Level
 from alerts.rules.dam.budget import critical_value
 from alerts.rules.dam.misfit import Misfit
-from alerts.rules.dam.noise import Noise, mean_variances
+from alerts.rules.dam.noise import AGEING_CEILINGS, Noise, mean_variances
 from alerts.rules.dam.residuals import Indices, Residuals
 from alerts.rules.dam.windows import LEAST_REACH
 from alerts.rules.verdict import Verdict, held
@@ -67,7 +67,7 @@ class RampRule:
     covariances: Floats
     """Of the means of two slots, by how many slots they are apart."""
     least: float
-    """Sigmas under which a departure may be the gauge's resolution."""
+    """Sigmas under which a departure may be the gauge's resolution, or a season not seen before."""
 
     @classmethod
     def within(cls, every: float, noise: Noise, misfit: Misfit, least: float) -> "RampRule":
@@ -80,6 +80,9 @@ class RampRule:
             mean_variances(np.array([count]), rest.keeps)[0] @ (variances * quick) + LEAST_VARIANCE
         )
         critical = float(critical_value(every, np.array((LOOK if count == 1 else DENSE_LOOK) * slot)))
+        if noise.ageing_ceiling > AGEING_CEILINGS[1]:
+            # It has not seen every season, and the start of a new one looks like a ramp.
+            least = max(least, critical * noise.ageing_ceiling)
         return cls(noise, misfit, slot, critical, covariances, least)
 
     def judge(self, residuals: Residuals, sums: Floats, loads: Loads, first: int) -> Verdict:
