@@ -72,9 +72,16 @@ def rows_of(connection: Connection, series_id: int, since: float = -_EVER, lead_
 
 def changed_rows(connection: Connection, series_ids: Collection[int]) -> dict[int, Rows]:
     """In one query, each series' rows from its earliest change on."""
+    own = "readings WHERE series_id = id AND time >= changed_from"
+    # Left to itself, PostgreSQL scans every reading. OFFSET makes it go series by series, as SQLite does.
+    joined = (
+        own
+        if connection.dialect.name == "sqlite"
+        else f"LATERAL (SELECT * FROM {own} OFFSET 0) AS own WHERE TRUE"
+    )
     sql = (
-        f"SELECT series_id, time, {_SOUND_VALUE} FROM series CROSS JOIN readings "
-        f"WHERE series_id = id AND time >= changed_from AND id IN ({_listed(series_ids)}) ORDER BY id, time"
+        f"SELECT series_id, time, {_SOUND_VALUE} FROM series CROSS JOIN {joined} "
+        f"AND id IN ({_listed(series_ids)}) ORDER BY id, time"
     )
     ids, times, values = np.array(fetch_many(connection, sql), dtype=np.float64).reshape(-1, 3).T
     bounds = [*np.flatnonzero(np.diff(ids, prepend=-1)).tolist(), len(ids)]
