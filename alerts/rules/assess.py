@@ -19,6 +19,7 @@ from models.record import Floats, Loads, Record
 from models.storage import storable
 
 AnyBaseline = DamBaseline | SlopeBaseline
+"""An instrument's frozen normal: a dam's reference with its thresholds, or a slope's usual rate."""
 _LIMIT_MEMORY = 100
 
 

@@ -1,4 +1,4 @@
-"""What rules return, and what a fitted baseline offers them.
+"""What rules are given, and what they return.
 
 A rule holds no state. Its level at a reading depends only on that reading and a bounded stretch before it,
 so the daemon (on the newest stretch) and `replay` (on the whole record) agree, in any order of arrival.
@@ -6,14 +6,13 @@ so the daemon (on the newest stretch) and `replay` (on the whole record) agree, 
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from alerts.findings import Finding
-from models.interface import Band, Summary
-from models.record import Bools, Floats, Loads, Record
+from models.interface import Band
+from models.record import Bools, Floats, Record
 
 Levels = NDArray[np.int8]
 
@@ -45,24 +44,6 @@ class Evidence:
     unit: str = ""
     first: int = 0
     """Only readings from this index on are asked about; a rule may skip the work on earlier ones."""
-
-
-class Baseline(Protocol):
-    """An instrument's frozen normal: a dam's reference with its thresholds, or a slope's usual rate."""
-
-    @property
-    def summary(self) -> Summary: ...
-
-    @property
-    def memory(self) -> int:
-        """How many readings before one can affect its level."""
-
-    @property
-    def first_day_finding(self) -> Finding | None:
-        """What was already wrong in the period it learned from."""
-
-    def expect(self, loads: Loads, times: Floats) -> Band:
-        """All NaN for a slope, which has no expected position."""
 
 
 def held(on: Bools, off: Bools) -> Bools:

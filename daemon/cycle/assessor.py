@@ -27,8 +27,8 @@ from daemon.cycle.watch import Outcome, Watch
 from daemon.declarations import retired_names
 from daemon.store.database import Store
 from daemon.store.incidents import live_incidents
-from daemon.store.jobs import Job, all_jobs, put_job
-from daemon.store.series import all_series, mark_assessed
+from daemon.store.jobs import Job, put_job
+from daemon.store.series import SeriesRow, all_series, mark_assessed
 from daemon.store.statuses import Status, all_statuses, put_breaches, put_statuses
 
 log = logging.getLogger(__name__)
@@ -128,10 +128,9 @@ class Assessor:
     ) -> tuple[dict[str, Outcome], bool]:
         due: list[str] = []
         rescans: list[str] = []
-        loading = self._sources_still_loading(snapshot)
         for name, watch in self._watches.items():
             row, status = snapshot.series.get(name), statuses.get(name)
-            if row is None or (status is None and row.source in loading):
+            if row is None or (status is None and self._is_loading(snapshot, row)):
                 continue
             if status is None or status.fingerprint != watch.fingerprint(snapshot, row):
                 # One that has new readings too cannot wait its turn.
@@ -169,19 +168,23 @@ class Assessor:
             former = former or Status("", history_before=now)
             return Outcome(replace(former, level=Level.UNKNOWN, faults=(fault,)), [])
 
-    def _sources_still_loading(self, snapshot: Snapshot) -> set[str]:
+    def _is_loading(self, snapshot: Snapshot, row: SeriesRow) -> bool:
         """Halfway through a history, its newest reading so far is not the one that stands today."""
-        loaded = {job.name for job in all_jobs(snapshot.connection, "poll") if job.succeeded_at}
-        return {source.name for source in self._config.sources} - loaded
+        polled = any(source.name == row.source for source in self._config.sources)
+        return polled and row.source not in snapshot.sources_read
 
     def _load_statuses(
         self, snapshot: Snapshot, roster: Roster, statuses: dict[str, Status], now: float
     ) -> dict[str, Status]:
-        fresh, loading = {}, self._sources_still_loading(snapshot)
+        fresh = {}
         rain = {each.loads.rainfall.id for each in roster.instruments.values() if each.loads.rainfall}
         for name, load in roster.loads.items():
             row, status = snapshot.series.get(name), statuses.get(name)
-            if row is None or name in roster.instruments or (status is None and row.source in loading):
+            if (
+                row is None
+                or name in roster.instruments
+                or (status is None and self._is_loading(snapshot, row))
+            ):
                 continue
             if status is None or row.changed_from is not None or (status.ahead_from or math.inf) <= now:
                 rows = snapshot.windows.rows(snapshot.connection, row, now, ROWS_NEEDED)

@@ -67,7 +67,7 @@ class Survey:
     def _has_heard_from_all(self, sources: set[str]) -> bool:
         if not self.roster.unmatched or not self.snapshot.series:
             return False
-        return sources <= {job.name for job in all_jobs(self.snapshot.connection, "poll") if job.succeeded_at}
+        return sources <= self.snapshot.sources_read
 
     def _dead_sources(self, polls: list[Job]) -> Iterator[Condition]:
         for job in polls:

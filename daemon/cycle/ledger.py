@@ -54,8 +54,9 @@ class Ledger:
                 self._record(Change("updated", group, group.level, change.cause, note))
                 change = replace(change, quiet=change.type == "updated")
             self._record(change)
+        stored = {incident.id: incident for incident in live}
         for incident in by_name.values():
-            if incident.id is not None and incident not in live:
+            if incident.id is not None and incident != stored[incident.id]:
                 put_incident(self.connection, incident, self.now)
         standing = [incident for incident in live if incident.topic == "condition"]
         silent, changes = reconcile(standing, [*conditions, *suspect_loads.values()], self.now)

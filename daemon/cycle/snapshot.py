@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import Connection
@@ -11,6 +12,7 @@ from daemon.config.instruments import Gauge, LoadChoice
 from daemon.cycle.records import loads_from, stored_model
 from daemon.cycle.validate import readings_of
 from daemon.cycle.windows import Windows
+from daemon.store.jobs import all_jobs
 from daemon.store.models import Role, ids_in_force
 from daemon.store.series import all_declarations, all_series
 from models.durations import YEAR
@@ -35,6 +37,11 @@ class Snapshot:
         self.in_force = ids_in_force(connection)
         self.windows.refresh(connection, self.series)
         self._checked: set[LoadChoice] = set()
+
+    @cached_property
+    def sources_read(self) -> set[str]:
+        """Those that have been read to the end at least once."""
+        return {job.name for job in all_jobs(self.connection, "poll") if job.succeeded_at}
 
     def model(self, series_id: int, role: Role) -> Any:
         """The model in force; None if there is none, or if it cannot be read."""
