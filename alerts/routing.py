@@ -29,5 +29,5 @@ def hears(channel: ChannelSettings, change: Change, was_told: bool) -> bool:
 
 def is_owed(channel: ChannelSettings, incident: Incident, now: float) -> bool:
     """Whether a channel ought to have heard by now: a later contact in its turn, or one newly configured."""
-    waited = abs(now - incident.raised_at) >= (channel.after or 0)
+    waited = abs(now - incident.unanswered_since(Level.named(channel.min_level))) >= (channel.after or 0)
     return waited and concerns(channel, incident) and awaits_answer(incident, now)

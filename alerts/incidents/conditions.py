@@ -99,7 +99,9 @@ def _moved(
         reopened = replace(after.raised_to(level, now), closed=None, lingering=False)
         return Change("escalated", reopened, incident.level)
     if incident.lingering:
-        return after if members.keys() != incident.members.keys() else None
+        # It follows its condition down, so that a return to the level that was closed is news.
+        eased = level < incident.level or members.keys() != incident.members.keys()
+        return replace(after, level=level) if eased else None
     if level < incident.level:
         return Change(
             "updated", replace(after, level=level), incident.level, "lowered", quiet=after.is_shelved(now)

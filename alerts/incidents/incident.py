@@ -36,9 +36,12 @@ class Incident:
     calm: int = 0
     """Readings in a row below its level."""
     latched: bool = False
+    """Red twice in a row, so that only a person can end it."""
     gauge_lost: bool = False
     raised_for_loss: bool = False
     """So that a gauge that comes and goes raises the level only once."""
+    unanswered_rises: dict[Level, float] = field(default_factory=dict)
+    """When it first reached each level, since anybody last answered it."""
     acknowledged: bool = False
     shelved_until: float | None = None
     closed: float | None = None
@@ -59,7 +62,15 @@ class Incident:
 
     def raised_to(self, level: Level, now: float) -> "Incident":
         """A higher level is news to everyone, whatever they had said of the lower one."""
-        return replace(self, level=level, raised_at=now, told_at=now, acknowledged=False, shelved_until=None)
+        answered = self.acknowledged or self.is_shelved(now)
+        earlier = {} if answered else self.unanswered_rises or {self.level: self.raised_at}
+        raised = replace(self, level=level, raised_at=now, unanswered_rises={level: now} | earlier)
+        return replace(raised, told_at=now, acknowledged=False, shelved_until=None)
+
+    def unanswered_since(self, level: Level) -> float:
+        """When it reached at least this level. Rising further, or falling and rising, restarts no wait."""
+        rises = (time for reached, time in self.unanswered_rises.items() if reached >= level)
+        return min(rises, default=self.raised_at)
 
 
 @dataclass(frozen=True)

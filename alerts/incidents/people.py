@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from alerts.incidents.incident import Change, Incident
+from alerts.levels import Level
 from models.durations import say_duration
 
 
@@ -45,5 +46,6 @@ def remind(incident: Incident, every: Mapping[str, float], now: float) -> Change
 
 
 def unanswered(incident: Incident, now: float) -> Change:
-    note = f"Nobody has acknowledged it for {say_duration(max(now - incident.raised_at, 0))}."
+    since = incident.unanswered_since(min(incident.level, Level.YELLOW))  # by default, a blue is not sent
+    note = f"Nobody has acknowledged it for {say_duration(max(now - since, 0))}."
     return Change("reminder", incident, incident.level, note=note)

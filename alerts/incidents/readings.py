@@ -24,6 +24,7 @@ class Observation:
     undoes: bool = False
     """Whether it undoes the move that the reading before it made."""
     follows_red: bool = False
+    """Whether the reading before it was red."""
     run_since: float | None = None
     """For a breach found already standing: when it began."""
     reading: dict[str, Any] = field(default_factory=dict)
@@ -55,6 +56,7 @@ def follow(
     still_to_come = [*accumulate(reversed(known), max)][::-1]
     for seen, ahead in zip(observations, still_to_come, strict=True):
         before = incident.level if incident else Level.NORMAL
+        repeats_red = _repeats_red(incident, seen, now)
         if seen.news and (seen.level > before or (incident and _outruns(seen, incident, now))):
             incident = _raise(incident, name, seen, now, group)
             kind: ChangeType = "updated" if seen.level == before else "escalated" if before else "opened"
@@ -70,8 +72,8 @@ def follow(
             if step and (raised is None or not step.quiet):
                 changes.append(step)
             incident = None if incident.closed is not None else incident
-        if incident and incident.level == Level.RED and seen.time >= incident.since and seen.follows_red:
-            incident = replace(incident, latched=True, confirmed=True) if _shows_red(seen) else incident
+        if repeats_red and incident and incident.level == Level.RED and seen.time >= incident.since:
+            incident = replace(incident, latched=True, confirmed=True)
     if raised is not None and incident:
         changes[raised] = replace(changes[raised], incident=incident)
         if incident.calm:
@@ -107,16 +109,14 @@ def _raise(
     since = seen.time if seen.run_since is None else seen.run_since
     if incident is None:
         incident = Incident("structure", "readings", name, seen.level, since, {name: ()}, now, now, group)
-    standing = since < seen.time
     return replace(
         incident.raised_to(seen.level, now),
         since=min(incident.since, since),
         members={name: (*seen.findings, *_unanswered(incident, seen))},
         reading=seen.reading,
         raised_for_loss=False,
-        confirmed=standing,
+        confirmed=since < seen.time,
         calm=0,
-        latched=standing and _shows_red(seen),
     )
 
 
@@ -125,15 +125,12 @@ def _weigh(
 ) -> tuple[Incident, Change | None]:
     """A reading at no higher a level confirms the incident, counts against it, or settles nothing."""
     name, unanswered = incident.subject, _unanswered(incident, seen)
-    # A reading neither confirms itself nor contradicts a later one.
-    counts = max(incident.counted_through, incident.reading["time"]) < seen.time <= now
+    counts = _counts(incident, seen, now)
     joined = tuple(f for f in seen.findings if f.rule not in incident.rules and (seen.news or counts))
     standing = (*seen.findings, *unanswered)
     after = replace(incident, members={name: (*incident.members[name], *joined)})
     if counts and seen.level >= incident.level:
-        latched = incident.latched or (not incident.calm and _shows_red(seen))
-        after = replace(after, members={name: standing}, confirmed=True)
-        after = replace(after, counted_through=seen.time, calm=0, latched=latched)
+        after = replace(after, members={name: standing}, confirmed=True, counted_through=seen.time, calm=0)
     elif counts and _worst(unanswered) < min(incident.level, _worst(incident.findings)):
         # A slope's rate is normal again after a slip, but the slip is real unless the reading undoes it.
         stands = not incident.calm and not seen.undoes and "velocity" in incident.rules
@@ -184,8 +181,18 @@ def _unanswered(incident: Incident, seen: Observation) -> tuple[Finding, ...]:
     return tuple(finding for finding in incident.findings if finding.rule not in seen.can_tell)
 
 
-def _shows_red(seen: Observation) -> bool:
-    return any(finding.level == Level.RED and not finding.facts.get("held") for finding in seen.findings)
+def _counts(incident: Incident, seen: Observation, now: float) -> bool:
+    """A reading neither confirms itself nor contradicts a later one."""
+    return bool(max(incident.counted_through, incident.reading["time"]) < seen.time <= now)
+
+
+def _repeats_red(incident: Incident | None, seen: Observation, now: float) -> bool:
+    """A red of its own, after a red reading or after a red incident that no reading has spoken against."""
+    if not any(finding.level == Level.RED and not finding.facts.get("held") for finding in seen.findings):
+        return False
+    if seen.follows_red or incident is None:
+        return seen.follows_red
+    return incident.level == Level.RED and not incident.calm and _counts(incident, seen, now)
 
 
 def _worst(findings: Sequence[Finding]) -> Level:

@@ -32,7 +32,8 @@ def record(
     change = replace(change, incident=incident)
     put_event(connection, change, now)
     if not change.quiet or incident.level != change.previous_level:
-        log.info("Incident %s %s: %s is %s", incident.id, change.type, incident.subject, _level_after(change))
+        about = f"{incident.subject} is {_level_after(change)} ({', '.join(incident.rules)})"
+        log.info("Incident %s %s: %s", incident.id, change.type, about)
         told = channels_told(connection, incident.id)
         channels = (
             [each for each in config.channels if hears(each, change, each.name in told)]

@@ -140,3 +140,12 @@ def test_heavy_rain_is_one_notice_for_all_the_slope_even_if_its_rows_come_late(s
     assert site.read(0, name="RAIN") == [("resolved", "RAIN", "normal")]
     site.now += 3 * DAY
     assert site.history("RAIN", [120, 0, 0]).cycle().heard()[0] == ("opened", "RAIN", "orange")
+
+
+def test_rain_that_eases_and_returns_is_told_again_though_its_incident_was_closed(site):
+    slope = 'structure = "slope"\nslope = { rain = [{ over = "1d", yellow = 40, orange = 80 }] }'
+    site.configure(slope + '\noverdue = "30d"', '[loads]\nrainfall = "RAIN"\n[notices]\nremind = {}')
+    site.history().history("RAIN", [0, 1, 0, 2]).cycle().read(95, name="RAIN")
+    site.command("close", 1, "--why", "inspected")
+    assert site.read(96, 50, name="RAIN") == [("resolved", "P1", "normal")]
+    assert site.read(97, name="RAIN") == [("escalated", "P1", "orange")]

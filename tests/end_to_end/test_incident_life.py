@@ -156,6 +156,34 @@ def test_the_next_contact_is_told_only_while_nobody_answers(site, second_receive
     assert [notice["type"] for notice in second_receiver.notices] == told
 
 
+@pytest.mark.parametrize(
+    ("values", "level"), [((12, 22, 35), "yellow"), ((22, 22.1, 35, 22, 35), "orange"), ((35, 22, 35), "red")]
+)
+def test_a_worsening_incident_does_not_put_off_the_next_contact(site, second_receiver, values, level):
+    keys = f'after = "30m"\nmin_level = "{level}"'
+    site.configure(more=QUIET + "\n" + second_channel(second_receiver, keys)).history().cycle()
+    site.read(*values, pace=28 * MINUTE / (len(values) - 1))
+    assert second_receiver.notices == []
+    site.restart().wait(3 * MINUTE)
+    assert [each["data"]["note"] for each in second_receiver.notices] == [
+        "Nobody has acknowledged it for 31 minutes."
+    ]
+
+
+@pytest.mark.parametrize(("value", "acknowledged"), [(6, False), (12, True)])
+def test_the_first_contact_has_its_time_to_answer_a_rise(site, second_receiver, value, acknowledged):
+    more = QUIET + "\n" + second_channel(second_receiver, 'after = "30m"')
+    site.configure("limits = { blue = [-5, 5], yellow = [-10, 10], red = [-30, 30] }", more)
+    site.history().cycle().read(value)
+    if acknowledged:
+        site.command("acknowledge", 1)
+    site.read(35, pace=HOUR)
+    site.wait(29 * MINUTE)
+    assert second_receiver.notices == []
+    site.wait(MINUTE)
+    assert len(second_receiver.notices) == 1
+
+
 def test_a_channel_hears_only_its_levels_and_categories_and_then_the_whole_story(site, second_receiver):
     keys = 'min_level = "orange"\ncategories = ["structure"]'
     site.configure(more=QUIET + "\n" + second_channel(second_receiver, keys)).history().cycle()
