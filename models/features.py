@@ -34,7 +34,7 @@ def lagged(loads: Loads, name: str, constants: tuple[float, ...], times: Floats)
     """
     series: Series = getattr(loads, name)
     table = loads.shared(("lagged", name, constants), lambda: _lag_table(series, constants))
-    return table[series.times.searchsorted(times, "right")]
+    return table.take(series.times.searchsorted(times, "right"), axis=0)
 
 
 def antecedent_rain(loads: Loads, constants: tuple[float, ...], times: Floats) -> Floats:
@@ -45,11 +45,11 @@ def antecedent_rain(loads: Loads, constants: tuple[float, ...], times: Floats) -
     """
     rain = loads.rainfall
     if len(rain) < 2:
-        return np.full((len(times), len(constants)), np.nan)
+        return np.full((*times.shape, len(constants)), np.nan)
     rates, usual, overdue = loads.shared("rain rates", lambda: _rain_rates(rain))
     table = loads.shared(("rain", constants), lambda: _lag_table(rates, constants))
     known = rates.times.searchsorted(times, "right")
-    wetness = table[known]
+    wetness = table.take(known, axis=0)
     silence = times - overdue[known - 1]
     if (silence > 0).any():
         mean = usual[known - 1, None]
@@ -59,8 +59,8 @@ def antecedent_rain(loads: Loads, constants: tuple[float, ...], times: Floats) -
 
 def season(times: Floats, harmonics: int = 2, period: float = YEAR) -> Floats:
     """The sines and then the cosines of the time of year: shape (times, 2 * harmonics)."""
-    angles = times[:, None] * (np.arange(1, harmonics + 1) * (2 * np.pi / period))
-    return np.concatenate([np.sin(angles), np.cos(angles)], axis=1)
+    angles = times[..., None] * (np.arange(1, harmonics + 1) * (2 * np.pi / period))
+    return np.concatenate([np.sin(angles), np.cos(angles)], axis=-1)
 
 
 def _rain_rates(rain: Series) -> tuple[Series, Floats, Floats]:
@@ -92,7 +92,7 @@ def _lag_table(series: Series, constants: tuple[float, ...]) -> Floats:
 
 
 def _decay(spans: Floats, constants: tuple[float, ...]) -> Floats:
-    return np.exp(-spans[:, None] / np.maximum(constants, 1e-9))
+    return np.exp(-spans[..., None] / np.maximum(constants, 1e-9))
 
 
 def _accumulate(keep: Floats, added: Floats) -> Floats:

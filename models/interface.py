@@ -1,7 +1,7 @@
 """What every model offers. Fitting is apart from applying, and applying never looks ahead."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -33,7 +33,7 @@ class Band:
 
     @classmethod
     def around(cls, predicted: Floats, half_width: Floats | float, outside: Bools | None = None) -> "Band":
-        outside = np.zeros(len(predicted), dtype=bool) if outside is None else outside
+        outside = np.zeros(predicted.shape, dtype=bool) if outside is None else outside
         return cls(predicted, predicted - half_width, predicted + half_width, outside)
 
     @classmethod
@@ -44,10 +44,17 @@ class Band:
     def joined(cls, bands: Sequence["Band"]) -> "Band":
         if len(bands) == 1:
             return bands[0]
-        return cls(*(np.concatenate([getattr(band, part.name) for band in bands]) for part in fields(cls)))
+        return cls(*(np.concatenate(parts) for parts in zip(*(band.parts for band in bands), strict=True)))
 
     def __getitem__(self, rows: slice | Bools) -> "Band":
-        return Band(self.predicted[rows], self.lower[rows], self.upper[rows], self.outside[rows])
+        return Band(*[part[..., rows] for part in self.parts])
+
+    def unstacked(self) -> list["Band"]:
+        return [self] if self.predicted.ndim == 1 else list(map(Band, *self.parts))
+
+    @property
+    def parts(self) -> tuple[Any, ...]:
+        return self.predicted, self.lower, self.upper, self.outside
 
     @property
     def sigma(self) -> Floats:

@@ -30,10 +30,10 @@ class Series:
     values: Floats = field(default_factory=lambda: np.empty(0))
 
     def __len__(self) -> int:
-        return len(self.times)
+        return int(self.times.shape[-1])
 
     def __getitem__(self, rows: slice | Bools | NDArray[np.intp]) -> "Series":
-        return Series(self.times[rows], self.values[rows])
+        return Series(self.times[..., rows], self.values[..., rows])
 
     def before(self, time: float) -> "Series":
         return self[: int(self.times.searchsorted(time))]

@@ -62,18 +62,30 @@ class Basis:
 
     def design(self, values: Floats, times: Floats) -> Floats:
         """The columns, from the inputs' `values` at `times`."""
-        atoms = [np.ones((len(times), 1)), values, self.cycles(times)]
+        atoms = [np.ones((*times.shape, 1)), values, self.cycles(times)]
         if self.cold_start is not None:
-            atoms.append(np.exp(np.minimum(self.cold_start - times, 0)[:, None] / self._slow_lags))
+            atoms.append(np.exp(np.minimum(self.cold_start - times, 0)[..., None] / self._slow_lags))
         if level := self.inputs.columns.get("level"):
-            lags, hinges = values[:, level], self._hinges
-            reached = (lags.take(hinges.lags, axis=1) - hinges.knots) / hinges.widths
+            lags, hinges = values[..., level], self._hinges
+            low, high = (
+                end[..., level.start, None, None] for end in (self.inputs.lowest, self.inputs.highest)
+            )
+            reached = (
+                ((lags - low) / (high - low)).take(hinges.lags, axis=-1) - hinges.knots
+            ) / hinges.widths
             # Past the last knot a hinge is straight, so a record flood is not raised to a power.
             bent = np.maximum(reached, 0) + np.log1p(np.exp(-np.abs(reached)))
-            atoms += [lags - lags[:, :1], bent @ hinges.mixing, np.tanh(reached[:, -_GATES:])]
-        every = np.concatenate(atoms, axis=1)
+            atoms += [
+                lags - lags[..., :1],
+                (high - low) * (bent @ hinges.mixing),
+                np.tanh(reached[..., -_GATES:]),
+            ]
+        # With the atoms' axis first, picking one is a plain copy.
+        every = np.concatenate([np.moveaxis(atom, -1, 0) for atom in atoms])
         left, right = self._factors
-        return np.asarray(every.take(left, axis=1) * every.take(right, axis=1))
+        design = every.take(left, axis=0)
+        design *= every.take(right, axis=0)
+        return np.asarray(np.moveaxis(design, 0, -1))
 
     def groups(self, values: Floats, times: Floats) -> dict[str, Floats]:
         ends = np.cumsum([len(pairs) for pairs in self._pairs.values()])
@@ -82,7 +94,7 @@ class Basis:
     def cycles(self, times: Floats) -> Floats:
         """A sine and a cosine for each of two harmonics of the year, and of the day."""
         frequencies, phases = self._harmonics
-        return np.sin(times[:, None] * frequencies + phases)
+        return np.sin(times[..., None] * frequencies + phases)
 
     @cached_property
     def _harmonics(self) -> tuple[Floats, Floats]:
@@ -95,9 +107,8 @@ class Basis:
 
     @cached_property
     def _hinges(self) -> "_Hinges":
-        first = self.inputs.columns["level"].start
         slow = [place for place, lag in enumerate(self.inputs.constants["level"]) if lag >= _SLOW["level"]]
-        return _Hinges.between(self.inputs.lowest[first], self.inputs.highest[first], slow)
+        return _Hinges.of(slow)
 
     @cached_property
     def _factors(self) -> NDArray[np.intp]:
@@ -140,20 +151,23 @@ class Basis:
 
 
 class _Hinges(NamedTuple):
-    """The level curve's, then those of the level and each slow lag for the delayed curve, then the gates."""
+    """The level curve's, then those of the level and each slow lag for the delayed curve, then the gates.
+
+    Knots and widths are shares of the level's range.
+    """
 
     lags: NDArray[np.intp]
     knots: Floats
     widths: Floats
-    mixing: NDArray[np.float32]
+    mixing: Floats
     """Scales the hinges to unit slope, and takes the level's own from those of its lags."""
 
     @classmethod
-    def between(cls, low: float, high: float, slow: list[int]) -> "_Hinges":
+    def of(cls, slow: list[int]) -> "_Hinges":
         sets = [(0, _BENDS, 0.5), *((lag, _DELAYED_BENDS, 0.5) for lag in [0, *slow]), (0, _GATES, 1.0)]
         lags = np.concatenate([np.full(many, lag) for lag, many, _ in sets])
-        knots = np.concatenate([np.linspace(low, high, many + 2)[1:-1] for _, many, _ in sets])
-        widths = np.concatenate([np.full(many, share * (high - low) / (many + 1)) for _, many, share in sets])
+        knots = np.concatenate([np.linspace(0, 1, many + 2)[1:-1] for _, many, _ in sets])
+        widths = np.concatenate([np.full(many, share / (many + 1)) for _, many, share in sets])
         each, own = np.diag(widths), slice(_BENDS, _BENDS + _DELAYED_BENDS)
         delayed = each[:, own.stop : -_GATES] - np.tile(each[:, own], len(slow))
-        return cls(lags, knots, widths, np.column_stack([each[:, :_BENDS], delayed]).astype(np.float32))
+        return cls(lags, knots, widths, np.column_stack([each[:, :_BENDS], delayed]))

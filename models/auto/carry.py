@@ -7,6 +7,7 @@ import numpy as np
 from models.auto.recent import Rows
 from models.auto.response import Response
 from models.record import Floats
+from models.stacks import deeper
 
 _RELEARNING = 3.0
 """The weights' errors are given this many times their posterior variance, because the dam changes too."""
@@ -32,31 +33,34 @@ def carry(
     """
     times, sizes, doubts = window
     noise, walk = response.noise, response.walk
-    back = times[:, -1:] - times
-    apart = np.abs(back[:, :, None] - back[:, None, :])
-    covariance = noise.covariance(apart) + noise.white * np.eye(times.shape[1])
-    covariance *= sizes[:, :, None] * sizes[:, None, :]
+    back = times[..., -1:] - times
+    covariance = noise.covariance(np.abs(back[..., :, None] - back[..., None, :]))
+    np.einsum("...ii->...i", covariance)[...] += deeper(noise.white)
+    covariance *= sizes[..., :, None] * sizes[..., None, :]
     # All is measured from the newest reading, where the walk is pinned.
-    moved = doubts - doubts[:, -1:]
-    covariance += _RELEARNING * (moved @ moved.transpose(0, 2, 1)) + _OFFSET
-    covariance += walk * np.minimum(back[:, :, None], back[:, None, :])
+    moved = doubts - doubts[..., -1:, :]
+    covariance += _RELEARNING * (moved @ moved.mT) + _OFFSET
+    covariance += deeper(walk, 2) * np.minimum(back[..., :, None], back[..., None, :])
 
     when, size, doubt = target
-    lead = np.maximum(when - times[windows, -1], 0)
-    doubt = doubt - doubts[windows, -1]
-    shared = noise.covariance(lead[:, None] + back[windows]) * sizes[windows] * size[:, None] + _OFFSET
-    shared += _RELEARNING * (moved[windows] @ doubt[:, :, None])[:, :, 0]
-    if len(times) == 1:
-        weights = np.linalg.solve(covariance[0], shared.T).T
+    # A window that every target follows is neither copied nor factored for each.
+    single = times.shape[-2] == 1
+    its = slice(None) if single else windows
+    lead = np.maximum(when - times[..., its, -1], 0)
+    doubt = doubt - doubts[..., its, -1, :]
+    shared = noise.covariance(lead[..., None] + back[..., its, :]) * sizes[..., its, :] * size[..., None]
+    shared += _OFFSET + _RELEARNING * (moved[..., its, :, :] @ doubt[..., None])[..., 0]
+    if single:
+        weights = np.linalg.solve(covariance[..., 0, :, :], shared.mT).mT
     else:
-        weights = np.linalg.solve(covariance[windows], shared[:, :, None])[:, :, 0]
+        weights = np.linalg.solve(covariance[..., its, :, :], shared[..., None])[..., 0]
     own = (
         (noise.white + noise.wander) * size**2
         + walk * lead
-        + _RELEARNING * (doubt * doubt).sum(axis=1)
+        + _RELEARNING * (doubt * doubt).sum(axis=-1)
         + _OFFSET
     )
-    variance = np.maximum(own - (weights * shared).sum(axis=1), noise.white * size**2)
-    newest = residuals[windows, -1]
-    carried = newest + (weights * (residuals[windows] - newest[:, None])).sum(axis=1)
+    variance = np.maximum(own - (weights * shared).sum(axis=-1), noise.white * size**2)
+    newest = residuals[..., its, -1]
+    carried = newest + (weights * (residuals[..., its, :] - newest[..., None])).sum(axis=-1)
     return carried, response.sigma * np.sqrt(variance)

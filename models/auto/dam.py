@@ -8,10 +8,11 @@ from models.auto import screening
 from models.auto.bands import TAILS, fit_width, likeliest_mix
 from models.auto.carry import Points, carry
 from models.auto.ladder import Ladder
-from models.auto.recent import Recent, Rows, examples, windows
+from models.auto.recent import WINDOW, Recent, Rows, examples, windows
 from models.auto.regression import learn_variances, solve, stack
 from models.auto.response import Response
 from models.record import Floats, Record, Series
+from models.stacks import interpolated
 from models.storage import storable
 
 _EXAMPLES = 400
@@ -49,35 +50,41 @@ class Guesser:
         used, places = (
             (rows[0], np.arange(rows.size)) if len(rows) == 1 else np.unique(rows, return_inverse=True)
         )
-        places, past = places.reshape(rows.shape), readings.times[used]
-        every = np.concatenate([past, times])
-        inputs = np.concatenate([response.basis.inputs.at(record.loads, past), values])
+        places, past = places.reshape(rows.shape), readings[used]
+        every = np.concatenate([past.times, times], axis=-1)
+        inputs = np.concatenate([response.basis.inputs.at(record.loads, past.times), values], axis=-2)
         loaded, doubts = response.to_loads(inputs, every)
-        if np.isnan(loaded[0]):
-            # Readings from before the loads began give way to the first one after.
-            first = np.minimum(np.isnan(loaded[places]).sum(axis=1), rows.shape[1] - 1)
-            later = np.maximum(np.arange(rows.shape[1]), first[:, None])
-            rows, places = np.take_along_axis(rows, later, 1), np.take_along_axis(places, later, 1)
         predicted = loaded + response.irreversible(every)
-        sizes = np.interp(loaded, self.unevenness.times, self.unevenness.values)
-        window = Points(past[places], sizes[places], doubts[places])
-        targets = Points(times, sizes[len(used) :], doubts[len(used) :])
-        residuals = (readings.values[rows] - predicted[places]) / self.unit
+        sizes = interpolated(loaded, self.unevenness.times, self.unevenness.values)
+        ahead = slice(len(used), None)
+        targets = Points(times, sizes[..., ahead], doubts[..., ahead, :])
+        window = Points(every[..., places], sizes[..., places], doubts[..., places, :])
+        residuals = ((past.values - predicted[..., : len(used)]) / self.unit)[..., places]
+        if np.isnan(residuals).any():
+            window, residuals = _from_first_loads(window, residuals)
         recent = Recent.of(window.times, residuals, _BELIEF)
         carried, sigma = carry(response, window, recent.values, targets, which)
-        leads = np.maximum(times - window.times[which, -1], 0)
-        moved = (predicted[len(used) :] - predicted[places[which, -1]])[:, None] / self.unit
+        leads = np.maximum(times - window.times[..., which, -1], 0)
+        moved = (predicted[..., ahead] - predicted[..., places[which, -1]]) / self.unit
         terms = {
-            "speed": recent.speeds[which] * np.minimum(leads, self.reach)[:, None],
-            "pull": recent.pulls[which],
-            "carried": (carried - residuals[which, -1])[:, None],
+            "speed": recent.speeds[..., which, :] * np.minimum(leads, self.reach)[..., None],
+            "pull": recent.pulls[..., which, :],
+            "carried": (carried - residuals[..., which, -1])[..., None],
         }
         # Until the next reading tells a step from a spike, the forecast goes half way.
-        guess = predicted[len(used) :] + self.unit * (carried - recent.doubted[which] / 2)
-        sigma = sigma[:, None] / self.unit
-        scales = np.concatenate([sigma, sigma * recent.roughness[which, 1:], np.abs(moved)], axis=1)
-        least = np.maximum(1.7 * sigma[:, 0], 0.85 * recent.roughness[which, 2])
+        guess = predicted[..., ahead] + self.unit * (carried - recent.doubted[..., which] / 2)
+        sigma, roughness = (sigma / self.unit)[..., None], recent.roughness[..., which, :]
+        scales = np.concatenate([sigma, sigma * roughness[..., 1:], np.abs(moved)[..., None]], axis=-1)
+        least = np.maximum(1.7 * sigma[..., 0], 0.85 * roughness[..., 2])
         return Guess(guess, leads, terms, scales, least)
+
+
+def _from_first_loads(window: Points, residuals: Floats) -> tuple[Points, Floats]:
+    """Readings from before the loads began give way to the first one after."""
+    first = np.minimum(np.isnan(residuals).sum(axis=-1, keepdims=True), WINDOW - 1)
+    later = np.maximum(np.arange(WINDOW), first)
+    times, sizes, residuals = (np.take_along_axis(each, later, -1) for each in (*window[:2], residuals))
+    return Points(times, sizes, np.take_along_axis(window.doubts, later[..., None], -2)), residuals
 
 
 @storable("auto.dam")
@@ -94,9 +101,9 @@ class Dam:
         """Predictions and half their bands, from the rows up to `newest` and the inputs' `values` then."""
         guess, unit = self.guesser.guess(record, newest, times, values), self.guesser.unit
         rungs = self.ladder.shares(guess.leads)
-        terms = np.concatenate(list(guess.terms.values()), axis=1)
-        correction = (terms * (rungs @ self.corrections)).sum(axis=1)
-        width = (guess.scales * (rungs @ self.widths)).sum(axis=1)
+        terms = np.concatenate(list(guess.terms.values()), axis=-1)
+        correction = (terms * (rungs @ self.corrections)).sum(axis=-1)
+        width = (guess.scales * (rungs @ self.widths)).sum(axis=-1)
         return guess.predicted + unit * correction, unit * np.maximum(width, guess.least)
 
 

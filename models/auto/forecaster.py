@@ -1,7 +1,7 @@
 """The model that says what comes next: a first guess, a learned correction, and a band that adapts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from models.auto.slope import Slope, fit_slope
 from models.auto.surprise import Surprise, measure_gain, measure_surprise
 from models.interface import Band, Summary
 from models.record import Floats, Record, Series
+from models.stacks import UNSTACKED, Stackable
 from models.storage import storable
 
 _BATCH = 500
@@ -27,8 +28,8 @@ _PAST_ORIGINS = 400
 
 @storable("auto.forecaster")
 @dataclass(frozen=True, eq=False)
-class AutoForecaster:
-    summary: Summary
+class AutoForecaster(Stackable):
+    summary: Summary = field(metadata=UNSTACKED)
     inputs: Inputs
     structure: Dam | Slope
     outlook: Outlook | None = None
@@ -43,7 +44,8 @@ class AutoForecaster:
         return self.given(record, newest, times, self.inputs.at(record.loads, times))
 
     def ahead(self, record: Record, origins: Floats, times: Floats) -> Band:
-        newest = record.readings.times.searchsorted(origins, "right") - 1
+        # Those in a stack set out from the same rows, so the first speaks for all.
+        newest = np.atleast_2d(record.readings.times)[0].searchsorted(np.atleast_2d(origins)[0], "right") - 1
         if self.outlook is None or self.surprise is None:
             return self.given(record, newest, times, self.inputs.at(record.loads, origins))
         values, unknown = self.outlook.expect(record.loads, origins, times)
@@ -61,13 +63,15 @@ class AutoForecaster:
         added: Floats | float = 0.0,
     ) -> Band:
         """Forecasts from the readings up to the rows `newest`, with the inputs at `times` being `values`."""
-        predicted, half = np.full((2, len(times)), np.nan)
-        answerable = np.flatnonzero((newest >= 0) & np.isfinite(values).all(axis=1))
+        predicted, half = np.full((2, *times.shape), np.nan)
+        known = np.isfinite(values).all(axis=-1)
+        answerable = np.flatnonzero((newest >= 0) & np.atleast_2d(known).any(axis=0))
         for start in range(0, len(answerable), _BATCH):
             rows = answerable[start : start + _BATCH]
-            predicted[rows], half[rows] = self.structure.forecast(
-                record, newest[rows], times[rows], values[rows]
+            predicted[..., rows], half[..., rows] = self.structure.forecast(
+                record, newest[rows], times[..., rows], values[..., rows, :]
             )
+        predicted[~known] = np.nan
         return Band.around(predicted, np.hypot(half, added), self.inputs.beyond(values)[1])
 
 

@@ -42,17 +42,17 @@ class Inputs:
         }
 
     def at(self, loads: Loads, times: Floats) -> Floats:
-        return (_lags(loads, self.constants, times) - self.centre) / self.spread
+        return (_lags(loads, self.constants, times) - self.centre[..., None, :]) / self.spread[..., None, :]
 
     def watched(self, values: Floats) -> Floats:
         """One column for each load."""
-        return values.take(self._experience[0], axis=1)
+        return values.take(self._experience[0], axis=-1)
 
     def beyond(self, values: Floats) -> tuple[Floats, Bools]:
         """How far each load lies past its range, in standard deviations, and whether any is outside."""
         _, middle, reach, margin = self._experience
         excess = np.fmax(np.abs(self.watched(values) - middle) - reach, 0)
-        return excess, np.asarray((excess > margin).any(axis=1))
+        return excess, np.asarray((excess > margin).any(axis=-1))
 
     @cached_property
     def _experience(self) -> tuple[list[int], Floats, Floats, Floats]:
@@ -60,7 +60,7 @@ class Inputs:
             self.columns[name].start + int(np.abs(np.subtract(lags, _WATCHED[name])).argmin())
             for name, lags in self.constants.items()
         ]
-        low, high = self.lowest[watched], self.highest[watched]
+        low, high = self.lowest[..., None, watched], self.highest[..., None, watched]
         margins = np.array([_MARGIN[name] for name in self.constants])
         return watched, (high + low) / 2, (high - low) / 2, margins * (high - low)
 
@@ -111,4 +111,4 @@ def _lags(loads: Loads, constants: dict[str, tuple[float, ...]], times: Floats) 
         antecedent_rain(loads, lags, times) if name == "rainfall" else lagged(loads, name, lags, times)
         for name, lags in constants.items()
     ]
-    return np.concatenate(blocks, axis=1) if blocks else np.empty((len(times), 0))
+    return np.concatenate(blocks, axis=-1) if blocks else np.empty((*times.shape, 0))

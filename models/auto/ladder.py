@@ -1,7 +1,6 @@
 """A few lead times at which a forecast is fitted, and the blend of them that serves any other."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,7 @@ _RATIO, _MOST_RUNGS = 3.0, 6
 @dataclass(frozen=True, eq=False)
 class Ladder:
     leads: Floats
+    """Two or more, in equal ratios."""
 
     @classmethod
     def between(cls, shortest: float, longest: float) -> "Ladder":
@@ -24,17 +24,10 @@ class Ladder:
 
     def shares(self, leads: Floats) -> Floats:
         """Each rung's share in each lead, by nearness on a log scale: shape (leads, rungs)."""
-        places = np.interp(np.log(np.maximum(leads, self.leads[0])), self._logs, self._places)
-        return np.asarray(np.maximum(1 - np.abs(places[:, None] - self._places), 0))
+        first, rungs = self.leads[..., :1], np.arange(self.leads.shape[-1])
+        places = np.log(np.maximum(leads / first, 1)) / np.log(self.leads[..., 1:2] / first)
+        return np.asarray(np.maximum(1 - np.abs(np.minimum(places, rungs[-1])[..., None] - rungs), 0))
 
     def growth(self, leads: Floats) -> Floats:
         """How much wider a band must be past the last rung."""
-        return np.asarray(np.maximum(leads / self.leads[-1], 1) ** 0.75)
-
-    @cached_property
-    def _logs(self) -> Floats:
-        return np.log(self.leads)
-
-    @cached_property
-    def _places(self) -> Floats:
-        return np.arange(len(self.leads), dtype=float)
+        return np.asarray(np.maximum(leads / self.leads[..., -1:], 1) ** 0.75)

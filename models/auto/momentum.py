@@ -33,11 +33,12 @@ _FADING = np.exp(-AGES[:, 0] / 16)
 def momentum(changes: Floats) -> tuple[Floats, Floats]:
     """For each window of changes: the speed in the next, and the part of its noise that will be undone."""
     surprises, forecasts = _filters()
-    misses = np.abs(changes @ surprises).reshape(len(changes), len(_ACCOUNTS), -1) @ _FADING + 1e-3
-    weights = (misses.min(axis=1, keepdims=True) / misses) ** _FADING.sum()
-    each = (changes @ forecasts).reshape(len(changes), 2, -1)
-    speed, rebound = (each * weights[:, None]).sum(axis=2).T / weights.sum(axis=1)
-    return speed, rebound
+    windows = changes.shape[:-1]
+    misses = np.abs(changes @ surprises).reshape(*windows, len(_ACCOUNTS), -1) @ _FADING + 1e-3
+    weights = (misses.min(axis=-1, keepdims=True) / misses) ** _FADING.sum()
+    each = (changes @ forecasts).reshape(*windows, 2, -1)
+    both = (each * weights[..., None, :]).sum(axis=-1) / weights.sum(axis=-1, keepdims=True)
+    return both[..., 0], both[..., 1]
 
 
 @cache

@@ -34,7 +34,12 @@ class Terms:
     def moves(self, weights: Floats) -> Floats:
         """One column for each column of `weights`."""
         swing, rise, added = self._links(weights)
-        return self.sure[:, None] + self.carried[:, None] * (1 + swing) + self.creep[:, None] * rise + added
+        return (
+            self.sure[..., None]
+            + self.carried[..., None] * (1 + swing)
+            + self.creep[..., None] * rise
+            + added
+        )
 
     def gradient(self, weights: Floats) -> Floats:
         swing, rise, _ = self._links(weights[:, None])
@@ -43,11 +48,11 @@ class Terms:
         return np.concatenate([by_change, by_drive, self.linear], axis=1)
 
     def _links(self, weights: Floats) -> tuple[Floats, Floats, Floats]:
-        first = self.change.shape[1]
-        second = first + self.drive.shape[1]
-        drive = self.presumed[:, None] + self.drive @ weights[first:second]
+        first = self.change.shape[-1]
+        second = first + self.drive.shape[-1]
+        drive = self.presumed[..., None] + self.drive @ weights[..., first:second, :]
         rise = _MOST_RISE / 2 * (1 + np.tanh((drive - np.log(_MOST_RISE)) / 2))
-        return np.tanh(self.change @ weights[:first]), rise, self.linear @ weights[second:]
+        return np.tanh(self.change @ weights[..., :first, :]), rise, self.linear @ weights[..., second:, :]
 
 
 def fit_movement(

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from models.record import Floats
+from models.stacks import deeper
 from models.storage import storable
 
 
@@ -30,11 +31,13 @@ class Noise:
 
     @cached_property
     def wander(self) -> float:
-        return (1 - self.white) / -float(np.expm1(-2 * self.pace / self.constant))
+        lost: float = -np.expm1(-2 * self.pace / self.constant)
+        return (1 - self.white) / lost
 
     def covariance(self, intervals: Floats) -> Floats:
         """Of the wander alone."""
-        return self.wander * np.exp(intervals * (-1 / self.constant))
+        axes = intervals.ndim - np.ndim(self.constant)
+        return deeper(self.wander, axes) * np.exp(intervals * deeper(-1 / self.constant, axes))
 
     def whiten(self, times: Floats, columns: Floats) -> tuple[Floats, float]:
         """Rows with independent unit noise, and the log determinant of the covariance.

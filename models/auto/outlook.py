@@ -32,29 +32,33 @@ class Outlook:
     def usual(self, loads: Loads, origins: Floats, times: Floats) -> Floats:
         now = self.basis.inputs.at(loads, origins)
         leads = np.maximum(times - origins, 0)
-        changes = _predictors(self.basis, now, times) @ self.weights
-        shares = self.ladder.shares(leads) * np.minimum(leads / self.ladder.leads[0], 1)[:, None]
+        changes = _predictors(self.basis, now, times)[..., None, :, :] @ self.weights.astype(np.float64)
+        shares = self.ladder.shares(leads) * np.minimum(leads / self.ladder.leads[..., :1], 1)[..., None]
+        values = now + np.einsum("...nl,...lni->...ni", shares, changes)
         # A reservoir that fills fast stops at its spillway: no record is foretold that has not begun.
-        inputs = self.basis.inputs
-        values = np.minimum(now + np.einsum("nl,lni->ni", shares, changes), np.maximum(now, inputs.highest))
-        return np.asarray(np.maximum(values, np.minimum(now, inputs.lowest)))
+        lowest, highest = self.basis.inputs.lowest[..., None, :], self.basis.inputs.highest[..., None, :]
+        return np.asarray(np.maximum(np.minimum(values, np.maximum(now, highest)), np.minimum(now, lowest)))
 
     def expect(self, loads: Loads, origins: Floats, times: Floats) -> tuple[Floats, Floats]:
         """The inputs at `times`, and for each load the span before that time for which it is unknown."""
         inputs = self.basis.inputs
         values = self.usual(loads, origins, times)
-        unknown = np.repeat(np.maximum(times - origins, 0)[:, None], len(inputs.constants), axis=1)
+        unknown = np.repeat(np.maximum(times - origins, 0)[..., None], len(inputs.constants), axis=-1)
         plans = loads.planned.present() if loads.planned else {}
         for place, (name, own) in enumerate(inputs.columns.items()):
             if name not in plans:
                 continue
-            for origin in np.unique(origins[origins < plans[name].times[-1]]):
-                rows = np.flatnonzero(origins == origin)
-                until = np.minimum(times[rows], plans[name].times[-1])
-                planned = inputs.at(_with_plan(loads, name, origin, keep=len(rows) == len(times)), until)
-                departure = (planned - self.usual(loads, origins[rows], until))[:, own]
-                unknown[rows, place] = times[rows] - until
-                values[rows, own] += departure * np.exp(-unknown[rows, place, None] / _FADE[name])
+            end = plans[name].times[-1]
+            measured = np.where(origins < end, getattr(loads, name).times.searchsorted(origins, "right"), -1)
+            for count in np.unique(measured[measured >= 0]).tolist():
+                rows = np.flatnonzero(np.atleast_2d(measured == count).any(axis=0))
+                until, meant = np.minimum(times[..., rows], end), measured[..., rows] == count
+                planned = inputs.at(_with_plan(loads, name, count, keep=len(rows) == times.shape[-1]), until)
+                departure = (planned - self.usual(loads, origins[..., rows], until))[..., own]
+                beyond = times[..., rows] - until
+                unknown[..., rows, place] = np.where(meant, beyond, unknown[..., rows, place])
+                fading = np.exp(-beyond[..., None] / _FADE[name])
+                values[..., rows, own] += np.where(meant[..., None], departure * fading, 0)
         return values, unknown
 
 
@@ -85,17 +89,17 @@ def fit_outlook(
 
 def _predictors(basis: Basis, now: Floats, times: Floats) -> Floats:
     cycles = basis.cycles(times) / 2
-    blocks = [np.ones((len(times), 1)), now, cycles]
+    blocks = [np.ones((*times.shape, 1)), now, cycles]
     if "level" in basis.inputs.columns:
         # How a reservoir moves depends on how full it is for the time of year, and on which way it is going.
-        lags = now[:, basis.inputs.columns["level"]]
-        level, full = lags[:, :1], np.maximum(lags[:, :1], 0)
-        going = 3 * (level - lags[:, 1:4])
+        lags = now[..., basis.inputs.columns["level"]]
+        level, full = lags[..., :1], np.maximum(lags[..., :1], 0)
+        going = 3 * (level - lags[..., 1:4])
         rising = np.maximum(going, 0)
-        states = np.concatenate([level, full, lags[:, -1:], going[:, -1:]], axis=1)
-        seasonal = (cycles[:, None] * states[:, :, None]).reshape(len(now), -1)
+        states = np.concatenate([level, full, lags[..., -1:], going[..., -1:]], axis=-1)
+        seasonal = (cycles[..., None, :] * states[..., None]).reshape(*times.shape, -1)
         blocks += [full, 3 * going, level * going, rising, full * rising, seasonal]
-    return np.concatenate(blocks, axis=1)
+    return np.concatenate(blocks, axis=-1)
 
 
 def _ridge(predictors: Floats, targets: Floats, trust: Floats) -> tuple[Floats, Floats]:
@@ -113,12 +117,12 @@ def _ridge(predictors: Floats, targets: Floats, trust: Floats) -> tuple[Floats, 
     return weights, np.sqrt((misses.min(axis=0) + 1e-12) / (fitted + 1e-12))
 
 
-def _with_plan(loads: Loads, name: str, origin: float, *, keep: bool) -> Loads:
-    """The loads with one of them measured up to the origin and planned after it.
+def _with_plan(loads: Loads, name: str, count: int, *, keep: bool) -> Loads:
+    """The loads with one of them measured for its first `count` rows, and planned after them.
 
     A poll asks for one origin for many instruments, and they `keep` it; a backtest asks for thousands once.
     """
-    measured: Series = getattr(loads, name).through(origin)
+    measured: Series = getattr(loads, name)[:count]
     plan: Series = getattr(loads.planned, name)
     if not len(measured):
         return loads
@@ -135,4 +139,4 @@ def _with_plan(loads: Loads, name: str, origin: float, *, keep: bool) -> Loads:
         spliced: dict[str, Any] = {name: whole}
         return replace(loads, planned=None, **spliced)
 
-    return loads.shared(("with plan", name, len(measured)), splice) if keep else splice()
+    return loads.shared(("with plan", name, count), splice) if keep else splice()

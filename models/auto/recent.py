@@ -65,31 +65,31 @@ class Recent:
     @classmethod
     def of(cls, times: Floats, values: Floats, belief: float) -> "Recent":
         """A jump of over `belief` usual changes, with no run-up, is a spike or a step, and no speed."""
-        intervals, raw = times[:, 1:] - times[:, :-1], values[:, 1:] - values[:, :-1]
+        intervals, raw = np.diff(times), np.diff(values)
         real = np.sign(intervals)
-        pace = np.sort(intervals, axis=1)[:, WINDOW // 2, None]
+        pace = np.sort(intervals)[..., WINDOW // 2, None]
         if not pace.all():
-            pace = np.where(pace > 0, pace, np.maximum(intervals.max(axis=1, keepdims=True), 1e-9))
-        usual = np.maximum(np.sort(np.abs(raw), axis=1)[:, -WINDOW // 4, None], 1)
+            pace = np.where(pace > 0, pace, np.maximum(intervals.max(axis=-1, keepdims=True), 1e-9))
+        usual = np.maximum(np.sort(np.abs(raw))[..., -WINDOW // 4, None], 1)
         changes = _believed(raw, belief * usual * np.maximum(intervals / pace, 1))
         cut = raw - changes
         # Two readings a minute apart must not turn noise into a speed.
         spans = np.maximum(intervals, 0.7 * pace)
-        turns = np.abs(changes[:, 1:] - changes[:, :-1])
+        turns = np.abs(np.diff(changes))
         return cls(
             values + cut @ _LATER,
             # The way back from a spike is not in doubt.
-            np.where(np.abs(cut[:, -1] + cut[:, -2]) < np.abs(cut[:, -1]) / 2, 0, cut[:, -1]),
+            np.where(np.abs(cut[..., -1] + cut[..., -2]) < np.abs(cut[..., -1]) / 2, 0, cut[..., -1]),
             changes / spans,
             changes @ _SUMS / ((spans * real) @ _SUMS + 1e-9),
             changes @ _PULLS,
-            turns @ _FADING[1:] / (real[:, 1:] @ _FADING[1:] + 1e-9),
+            turns @ _FADING[1:] / (real[..., 1:] @ _FADING[1:] + 1e-9),
         )
 
 
 def _believed(changes: Floats, slack: Floats) -> Floats:
     """The further a change lies past what the one before leads up to, the less of it is believed."""
     run_up = np.zeros(changes.shape)
-    run_up[:, 1:] = _GROWTH * changes[:, :-1]
+    run_up[..., 1:] = _GROWTH * changes[..., :-1]
     most = slack + np.maximum(run_up * np.sign(changes), 0)
     return np.asarray(changes / np.maximum(np.abs(changes) / most, 1) ** 2)

@@ -1,7 +1,7 @@
 """The frozen model: a reading from the loads alone, with a band that widens as it ages."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from models.auto.problem import Problem
 from models.auto.response import Response
 from models.interface import BAND_SIGMAS, COVERAGE, Band, Summary
 from models.record import Bools, Floats, Loads, Record, Series
+from models.stacks import UNSTACKED, Stackable
 from models.storage import storable
 
 _PART_OF_LOAD = {"level": "level", "temperature": "thermal", "rainfall": "rain"}
@@ -24,10 +25,10 @@ _EXTRAPOLATION_DOUBT = 0.7
 
 @storable("auto.reference")
 @dataclass(frozen=True, eq=False)
-class AutoReference:
-    summary: Summary
-    errors: Series
-    irreversible_rate: tuple[float, float]
+class AutoReference(Stackable):
+    summary: Summary = field(metadata=UNSTACKED)
+    errors: Series = field(metadata=UNSTACKED)
+    irreversible_rate: tuple[float, float] = field(metadata=UNSTACKED)
     response: Response
     stretch: float
     """How much larger the errors on unseen readings were than the fit expected."""
@@ -40,11 +41,12 @@ class AutoReference:
         loaded, doubts = response.to_loads(values, times)
         predicted = loaded + response.irreversible(times)
         excess, outside = response.basis.inputs.beyond(values)
-        variance = (doubts * doubts).sum(axis=1) + response.walk * response.age(times)
+        variance = (doubts * doubts).sum(axis=-1) + response.walk * response.age(times)
         sigma = (self.stretch * response.sigma) * np.sqrt(
             variance + (response.noise.white + response.noise.wander)
         )
-        return Band.around(predicted, BAND_SIGMAS * np.hypot(sigma, excess @ self.stakes), outside)
+        added = (excess @ self.stakes[..., None])[..., 0]
+        return Band.around(predicted, BAND_SIGMAS * np.hypot(sigma, added), outside)
 
     def parts(self, loads: Loads, times: Floats) -> dict[str, Floats]:
         return _parts(self.response, loads, times)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from models.auto.basis import Basis
 from models.auto.noise import Noise
 from models.record import Floats, Series
+from models.stacks import interpolated
 from models.storage import storable
 
 _TREND_SPANS = 3
@@ -36,16 +37,19 @@ class Response:
 
     def irreversible(self, times: Floats) -> Floats:
         """Without the constant, which is the first weight."""
-        start, end = self.history.times[0], self.history.times[-1]
-        followed = np.minimum(self.age(times), _TREND_SPANS * (end - start))
-        return np.asarray(np.interp(times, self.history.times, self.history.values) + self.rate * followed)
+        followed = np.minimum(self.age(times), _TREND_SPANS * self._span)
+        return interpolated(times, self.history.times, self.history.values) + self.rate * followed
 
     def age(self, times: Floats) -> Floats:
-        return np.asarray(np.maximum(times - self.history.times[-1], 0))
+        return np.asarray(np.maximum(times - self.history.times[..., -1:], 0))
 
     def to_loads(self, values: Floats, times: Floats) -> tuple[Floats, Floats]:
         """All but the irreversible part, and rows whose products are its errors' covariances."""
-        design = self.basis.design(values, times)
-        spans = self.age(times) / (self.history.times[-1] - self.history.times[0])
-        doubts = design @ self.doubts[:-1] + spans[:, None] * self.doubts[-1]
-        return design @ self.weights, doubts
+        design, doubts = self.basis.design(values, times), self.doubts.astype(np.float64)
+        spans = self.age(times) / self._span
+        doubts = design @ doubts[..., :-1, :] + spans[..., None] * doubts[..., -1:, :]
+        return (design @ self.weights[..., None])[..., 0], doubts
+
+    @property
+    def _span(self) -> Floats:
+        return self.history.times[..., -1:] - self.history.times[..., :1]

@@ -37,16 +37,21 @@ class Slope:
     def forecast(self, record: Record, newest: Rows, times: Floats, values: Floats) -> tuple[Floats, Floats]:
         """Predictions and half their bands, from the rows up to `newest` and the inputs' `values` then."""
         seen, unit = self.habits.situation(record, newest, times, values), self.habits.unit
-        carried, driven = seen.with_speed.moves(self.with_speed.T), seen.loads_alone.moves(self.loads_alone.T)
+        carried, driven = (
+            seen.with_speed.moves(self.with_speed.mT),
+            seen.loads_alone.moves(self.loads_alone.mT),
+        )
         rungs = self.ladder.shares(seen.leads)
-        learned = ((carried + self.shares * (driven - carried)) * rungs).sum(axis=1)
+        learned = ((carried + self.shares[..., None, :] * (driven - carried)) * rungs).sum(axis=-1)
         # What was learned does not hold for a slope that is faster than ever before: its speed goes on.
         known = 1 / (1 + (seen.speed / (1.5 * self.habits.fastest + 1)) ** 4)
         move = known * learned + (1 - known) * seen.onward
-        width = (_error_scales(seen.roughness, move) * (rungs @ self.widths)).sum(axis=1)
+        width = (_error_scales(seen.roughness, move) * (rungs @ self.widths)).sum(axis=-1)
         # A history of even noise cannot teach the band to follow a gauge that turns noisy.
-        width = np.maximum(width, seen.roughness[:, 1:].min(axis=1))
-        return record.readings.values[newest] + unit * move, unit * width * self.ladder.growth(seen.leads)
+        width = np.maximum(width, seen.roughness[..., 1:].min(axis=-1))
+        return record.readings.values[..., newest] + unit * move, unit * width * self.ladder.growth(
+            seen.leads
+        )
 
 
 def fit_slope(record: Record, inputs: Inputs, ladder: Ladder) -> Slope:
@@ -86,4 +91,4 @@ def _fit_rung(
 
 
 def _error_scales(roughness: Floats, moves: Floats) -> Floats:
-    return np.concatenate([np.ones((len(moves), 1)), roughness, np.abs(moves)[:, None]], axis=1)
+    return np.concatenate([np.ones((*moves.shape, 1)), roughness, np.abs(moves)[..., None]], axis=-1)

@@ -9,6 +9,7 @@ from models.auto.bands import upper_quantile
 from models.auto.inputs import Inputs
 from models.auto.outlook import Outlook
 from models.record import Floats, Loads, Series
+from models.stacks import interpolated
 from models.storage import storable
 
 Effect = Callable[[Floats, Floats, Floats], Floats]
@@ -31,12 +32,17 @@ class Surprise:
 
     def half_width(self, values: Floats, unknown: Floats) -> Floats:
         """`unknown` is the span for which each load is neither measured nor planned."""
-        each = np.array(
-            [np.interp(unknown[:, load], self.leads, own) for load, own in enumerate(self.widths)]
+        spans, leads = unknown.mT, self.leads[..., None, :]
+        each = np.stack(
+            [
+                interpolated(spans[..., load, :], self.leads, self.widths[..., load, :])
+                for load in range(unknown.shape[-1])
+            ],
+            axis=-2,
         )
-        each[0] *= np.interp(values[:, 0], self.gain.times, self.gain.values)
-        growth = np.minimum(unknown / self.leads[0], 1) * np.maximum(unknown / self.leads[-1], 1)
-        return np.asarray(np.sqrt((each * each * growth.T).sum(axis=0)))
+        each[..., 0, :] *= interpolated(values[..., 0], self.gain.times, self.gain.values)
+        growth = np.minimum(spans / leads[..., :1], 1) * np.maximum(spans / leads[..., -1:], 1)
+        return np.asarray(np.sqrt((each * each * growth).sum(axis=-2)))
 
 
 def measure_gain(effect: Effect, inputs: Inputs, loads: Loads, origins: Floats) -> Series:
