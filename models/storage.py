@@ -1,8 +1,10 @@
-"""Fitted models as data: arrays and versioned JSON in one NumPy archive, never pickle."""
+"""Fitted models as data: versioned JSON and the bytes of its arrays in one zip archive, never pickle."""
 
 import dataclasses
 import io
 import json
+import math
+import sys
 import zipfile
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -13,6 +15,7 @@ T = TypeVar("T", bound=type)
 
 _CLASSES: dict[str, type] = {}
 _TAGS: dict[type, str] = {}
+_LAYOUT, _ARRAYS = "layout.json", "arrays"
 
 
 class UnreadableModelError(Exception):
@@ -34,49 +37,60 @@ def storable(name: str, version: int = 1) -> Callable[[T], T]:
 
 
 def save(model: object) -> bytes:
-    arrays: dict[str, Any] = {}
+    """The arrays lie end to end in one file: a file for each takes ten times as long to load."""
+    arrays = bytearray()
+    numbers: dict[int, int] = {}
 
     def encode(value: Any) -> Any:
         if isinstance(value, np.ndarray):
-            name = f"a{len(arrays)}"
-            arrays[name] = value
-            return {"array": name}
+            if value.dtype.hasobject:
+                raise ValueError("an array of Python objects cannot be stored")
+            start = len(arrays)
+            arrays.extend(value.tobytes())
+            return {"array": [value.shape, value.dtype.str, start]}
         if isinstance(value, np.generic):
             return value.item()
         if dataclasses.is_dataclass(value):
-            fields = {f.name: encode(getattr(value, f.name)) for f in dataclasses.fields(value) if f.init}
-            return {"class": _TAGS[type(value)], "fields": fields}
+            if id(value) in numbers:
+                return {"again": numbers[id(value)]}
+            fields = [[f.name, encode(getattr(value, f.name))] for f in dataclasses.fields(value) if f.init]
+            numbers[id(value)] = len(numbers)
+            return {"class": [_TAGS[type(value)], fields]}
         if isinstance(value, dict):
-            return {"dict": {key: encode(item) for key, item in value.items()}}
+            return {"dict": [[key, encode(item)] for key, item in value.items()]}
         if isinstance(value, tuple):
             return {"tuple": [encode(item) for item in value]}
         return [encode(item) for item in value] if isinstance(value, list) else value
 
-    layout = np.frombuffer(json.dumps(encode(model)).encode(), dtype=np.uint8)
-    archive = io.BytesIO()
-    np.savez(archive, allow_pickle=False, layout=layout, **arrays)
-    return archive.getvalue()
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
+        archive.writestr(zipfile.ZipInfo(_LAYOUT), json.dumps(encode(model), separators=(",", ":")))
+        archive.writestr(zipfile.ZipInfo(_ARRAYS), arrays)
+    return data.getvalue()
 
 
 def load(data: bytes) -> Any:
     """The inverse of `save`. The modules that define the saved classes must have been imported."""
+    made: list[object] = []
 
-    def decode(value: Any) -> Any:
-        match value:
-            case {"array": name}:
-                return arrays[name]
-            case {"class": tag, "fields": fields}:
-                return _CLASSES[tag](**{key: decode(item) for key, item in fields.items()})
-            case {"dict": items}:
-                return {key: decode(item) for key, item in items.items()}
-            case {"tuple": items}:
-                return tuple(decode(item) for item in items)
-            case list():
-                return [decode(item) for item in value]
-        return value
+    def decode(node: dict[str, Any]) -> Any:
+        ((kind, content),) = node.items()
+        if kind == "array":
+            shape, dtype, start = content
+            return np.frombuffer(arrays, dtype, math.prod(shape), start).reshape(shape).copy()
+        if kind == "class":
+            made.append(_CLASSES[content[0]](**dict(content[1])))
+            return made[-1]
+        if kind == "again":
+            return made[content]
+        if kind == "dict":
+            return {sys.intern(key): item for key, item in content}
+        return tuple(content)
 
     try:
-        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-            return decode(json.loads(arrays["layout"].tobytes()))
-    except (zipfile.BadZipFile, EOFError, OSError, KeyError, TypeError, ValueError) as error:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            arrays = archive.read(_ARRAYS)
+            return json.loads(archive.read(_LAYOUT), object_hook=decode)
+    except (zipfile.BadZipFile, EOFError, OSError, LookupError, TypeError, ValueError) as error:
         raise UnreadableModelError(f"the stored model is damaged or too old ({error!r})") from error

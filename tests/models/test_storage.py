@@ -23,6 +23,16 @@ def test_a_model_comes_back_as_it_was():
     assert back.series.times.tolist() == [0, 1, 2]
 
 
+def test_a_part_held_twice_comes_back_as_one():
+    back = load(save([Series(), SAMPLE, SAMPLE.series]))
+    assert back[2] is back[1].series
+
+
+def test_a_changed_byte_in_an_array_is_noticed():
+    with pytest.raises(UnreadableModelError):
+        load(save(SAMPLE).replace(np.ones(3).tobytes(), np.zeros(3).tobytes()))
+
+
 def test_a_model_cut_short_anywhere_is_refused():
     data = save(SAMPLE)
     for length in range(0, len(data), 37):
@@ -31,5 +41,5 @@ def test_a_model_cut_short_anywhere_is_refused():
 
 
 def test_python_objects_are_never_stored():
-    with pytest.raises(ValueError, match="allow_pickle"):
+    with pytest.raises(ValueError, match="Python objects"):
         save(np.array([object()]))
