@@ -8,15 +8,21 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 from models.durations import parse_duration
 
 
-def check_timezone(name: str) -> str:
+def is_timezone(name: str) -> bool:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise ValueError(f'{name!r} is not a time zone: use a name such as "Europe/Paris" or "UTC"') from None
+        return False
+    return True
+
+
+def _check_timezone(name: str) -> str:
+    if not is_timezone(name):
+        raise ValueError(f'{name!r} is not a time zone: use a name such as "Europe/Paris" or "UTC"')
     return name
 
 
-Timezone = Annotated[str, AfterValidator(check_timezone)]
+Timezone = Annotated[str, AfterValidator(_check_timezone)]
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 """Written as text such as "30d"; held as seconds."""
 AlarmName = Literal["blue", "yellow", "orange", "red"]

@@ -11,8 +11,7 @@ from queue import Empty, SimpleQueue
 from typing import Literal
 
 from daemon.config.schema import Config
-from daemon.config.secrets import mask
-from daemon.errors import UserError
+from daemon.errors import UserError, say_error
 from daemon.store.database import Store, StoreError
 from daemon.store.jobs import get_job, put_job
 from daemon.store.lock import AlreadyRunningError, DaemonLock
@@ -94,7 +93,7 @@ class _Service:
             timetable = Timetable(config, self._store, self._clock, self._may_watch)
             self._move_pages(config)
         except Exception as error:  # no mistake in a file may end the watch
-            self._announce(refusal=mask(str(error) if isinstance(error, UserError) else repr(error)))
+            self._announce(refusal=say_error(error))
             return
         self._timetable.stop()
         timetable.take_over_from(self._timetable)

@@ -42,7 +42,8 @@ class Plan:
                 stored = rows_of(connection, known[str(name)].id, own["time"].min())
                 _, old, new = np.intersect1d(stored.times, own["time"], return_indices=True)
                 found += len(old)
-                same += np.isclose(stored.values[old], own["value"].iloc[new], 0, 0, equal_nan=True).sum()
+                sound = own["value"].where(own["fault"] == "")
+                same += np.isclose(stored.values[old], sound.iloc[new], 0, 0, equal_nan=True).sum()
         return Tally(len(rows) - found, found - same, same)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from alerts.findings import Finding
 from alerts.incidents.conditions import Condition
@@ -15,14 +14,17 @@ from daemon.config.roster import Roster
 from daemon.config.schema import Config
 from daemon.cycle.snapshot import Snapshot
 from daemon.health import CHANNEL_PATIENCE
+from daemon.sources.interface import UNREADABLE
 from daemon.store.jobs import Job, all_jobs, get_job
 from daemon.store.outbox import backlogs
-from daemon.store.rejects import rejects_since
+from daemon.store.rejects import rejects_between
 from daemon.store.statuses import Status
 from daemon.times import say_time
-from models.durations import DAY, say_duration
+from models.durations import DAY, MINUTE, say_duration
 
 _LOAD_OF_RULE = {"rain": "rainfall", "drawdown": "level"}
+_COPYING = 2 * MINUTE  # a file may be unreadable for this long only because it is still being written
+_MOST_FILES = 20
 _SILENT_TOO = 0.5  # of its allowed silence: a gauge this quiet is counted in with an overdue neighbour
 
 
@@ -47,8 +49,10 @@ class Survey:
         yield from self._of_gauges()
         yield from self._failed_models([job for job in failing if job.kind != "poll"])
         yield from self._dead_cluster()
+        yield from self._failed_report()
         yield from self._load_thresholds()
-        yield from self._bad_rows()
+        yield from self._bad_rows(sources)
+        yield from self._unreadable_files()
         yield from self._stuck_channels()
         if self._has_heard_from_all(sources):
             for message in self.roster.unmatched:
@@ -57,12 +61,13 @@ class Survey:
 
     def asked_at(self, name: str) -> float:
         """When a series' source was last polled. Silence since then may be ours, as after a restart."""
-        return min(self._polled_at.get(self.snapshot.series[name].source) or self.now, self.now)
+        job = self._polls.get(self.snapshot.series[name].source)
+        return min((job and job.tried_at) or self.now, self.now)
 
     @cached_property
-    def _polled_at(self) -> dict[str, float | None]:
+    def _polls(self) -> dict[str, Job]:
         sources = {source.name for source in self.config.sources}
-        return {j.name: j.tried_at for j in all_jobs(self.snapshot.connection, "poll") if j.name in sources}
+        return {job.name: job for job in all_jobs(self.snapshot.connection, "poll") if job.name in sources}
 
     def _has_heard_from_all(self, sources: set[str]) -> bool:
         if not self.roster.unmatched or not self.snapshot.series:
@@ -150,6 +155,15 @@ class Survey:
             text = f"The cluster cannot be used: {job.error}. Warnings go on, with the models in force."
             yield Condition("training", Finding("dead_cluster", level, text), job.succeeded_at or self.now)
 
+    def _failed_report(self) -> Iterator[Condition]:
+        if any(channel.report for channel in self.config.channels):
+            job = get_job(self.snapshot.connection, "report")
+            if job.failures:
+                text = f"The report could not be made, and will be tried again: {job.error}"
+                yield Condition(
+                    "report", Finding("failed_report", Level.YELLOW, text), job.tried_at or self.now
+                )
+
     def _load_thresholds(self) -> Iterator[Condition]:
         judged: dict[object, list[Finding]] = {}
         for name, instrument in self.roster.instruments.items():
@@ -176,18 +190,23 @@ class Survey:
             findings.append(finding)
         return findings
 
-    def _bad_rows(self) -> Iterator[Condition]:
-        by_source: dict[str, list[Any]] = {}
-        for reject in rejects_since(self.snapshot.connection, self.now - DAY):
-            # One that was seen while the clock was far ahead would stand until that day came.
-            if reject.seen_at < self.now + DAY and any(s.name == reject.source for s in self.config.sources):
-                by_source.setdefault(reject.source, []).append(reject)
-        for source, found in by_source.items():
-            example = f"{found[0].place}: {found[0].reason}"
-            text = f"{len(found)} of its rows were set aside in the last day. {example}."
-            yield Condition(
-                source, Finding("bad_rows", Level.YELLOW, text, {"count": len(found)}), found[-1].seen_at
-            )
+    def _bad_rows(self, sources: set[str]) -> Iterator[Condition]:
+        # One that was seen while the clock was far ahead would stand until that day came.
+        for found in rejects_between(self.snapshot.connection, self.now - DAY, self.now + DAY):
+            if found.source in sources:
+                text = (
+                    f"{found.rows} of its rows were set aside in the last day. {found.place}: {found.reason}."
+                )
+                finding = Finding("bad_rows", Level.YELLOW, text, {"count": found.rows})
+                yield Condition(found.source, finding, found.since)
+
+    def _unreadable_files(self) -> Iterator[Condition]:
+        for source, job in self._polls.items():
+            for name, (since, cause) in list(job.state.get(UNREADABLE, {}).items())[:_MOST_FILES]:
+                lasting = abs((job.tried_at or since) - since) >= _COPYING or not self.failed_polls_allowed
+                text = f"Its readings are not assessed until it can be read. {cause}."
+                finding = Finding("unreadable_file", Level.YELLOW if lasting else Level.UNKNOWN, text)
+                yield Condition(f"{source}/{name}", finding, since, shared_cause=source, together_within=DAY)
 
     def _stuck_channels(self) -> Iterator[Condition]:
         channels = {channel.name for channel in self.config.channels}

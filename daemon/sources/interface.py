@@ -10,6 +10,8 @@ from daemon.errors import UserError
 
 Cursor = dict[str, Any]
 """A source's own place, as JSON. It is stored in the same transaction as the rows it follows."""
+UNREADABLE = "unreadable"
+"""A cursor's table of the files that cannot be read just now: for each name, since when and why."""
 
 
 class SourceError(UserError):
@@ -40,6 +42,15 @@ class Batch:
     """The keys to change in the stored cursor."""
 
 
+@dataclass(frozen=True)
+class Contents:
+    names: list[str]
+    problems: list[str] = field(default_factory=list)
+    """Why parts of the source cannot be read."""
+    notes: list[str] = field(default_factory=list)
+    """What a person should know of how the rest is read."""
+
+
 class Source(Protocol):
     def poll(self, cursor: Cursor, now: float) -> Iterator[Batch]:
         """Everything new and a recent overlap; with an empty cursor, the whole history."""
@@ -47,7 +58,7 @@ class Source(Protocol):
     def sweep(self, cursor: Cursor, now: float) -> Iterator[Batch]:
         """The next stretch of the deep past, to find late rows and corrections however old."""
 
-    def instruments(self) -> list[str]:
-        """The names that the source holds. This also proves that it can be read as configured."""
+    def contents(self) -> Contents:
+        """What the source holds. This also proves that it can be read as configured."""
 
     def close(self) -> None: ...

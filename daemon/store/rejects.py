@@ -2,9 +2,9 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
-from sqlalchemy import Connection, Row, insert, select
+from sqlalchemy import Connection, func, insert, select
 
 from daemon.store.database import storable_text
 from daemon.store.schema import rejects
@@ -13,6 +13,16 @@ if TYPE_CHECKING:
     from daemon.sources.interface import Reject
 
 _CHUNK = 500
+
+
+class SetAside(NamedTuple):
+    """A source's rows in one period, with the newest as an example."""
+
+    source: str
+    rows: int
+    since: float
+    place: str
+    reason: str
 
 
 def put_rejects(connection: Connection, found: Sequence["Reject"], source: str, now: float) -> None:
@@ -28,7 +38,14 @@ def put_rejects(connection: Connection, found: Sequence["Reject"], source: str, 
             connection.execute(insert(rejects), new)
 
 
-def rejects_since(connection: Connection, since: float, most: int = 1000) -> Sequence[Row[Any]]:
-    """Newest first."""
-    query = select(rejects).where(rejects.c.seen_at >= since).order_by(rejects.c.seen_at.desc())
-    return connection.execute(query.limit(most)).all()
+def rejects_between(connection: Connection, start: float, end: float) -> list[SetAside]:
+    """For each source that had rows set aside in the period."""
+    within = rejects.c.seen_at.between(start, end)
+    totals = select(rejects.c.source, func.count(), func.min(rejects.c.seen_at)).where(within)
+    newest = (
+        select(rejects.c.place, rejects.c.reason).where(within).order_by(rejects.c.seen_at.desc()).limit(1)
+    )
+    return [
+        SetAside(source, rows, since, *connection.execute(newest.where(rejects.c.source == source)).one())
+        for source, rows, since in connection.execute(totals.group_by(rejects.c.source)).all()
+    ]

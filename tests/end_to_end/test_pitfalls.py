@@ -19,7 +19,6 @@ from daemon.overview import overview_of
 from daemon.store import schema
 from daemon.store.database import Store
 from daemon.store.models import find_models
-from daemon.store.rejects import rejects_since
 from daemon.web.metrics import SiteCollector
 from models.durations import DAY, HOUR, MINUTE, YEAR
 from models.record import Series
@@ -145,8 +144,7 @@ def test_a_row_from_2099_and_an_unreadable_one_are_reported_and_later_rows_flow(
     site.configure().history().cycle()
     site.sql("INSERT INTO readings VALUES ('2099-01-01 00:00:00', 'P1', 99), ('yesterday', 'P1', 99)")
     assert site.wait(MINUTE) == [("opened", "scada", "yellow")]
-    with site.store.read() as connection:
-        reasons = sorted(reject.reason for reject in rejects_since(connection, 0))
+    reasons = sorted(reason for *_, reason, _ in contents(site.store)["rejects"])
     assert reasons == ["it is dated more than a day ahead of our clock", "unreadable time"]
     assert site.read(25.0, pace=HOUR) == [OPENED]
     assert len(stored(site)) == 21

@@ -8,11 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from models.durations import DAY, MINUTE
+from models.record import Floats
 
-Floats = NDArray[np.float64]
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_LAST_DAY = (datetime(9999, 12, 30, tzinfo=UTC) - _EPOCH).total_seconds()
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LAST_DAY = (datetime(9999, 12, 30, tzinfo=UTC) - EPOCH).total_seconds()
 
 
 def to_utc(clock: Floats, timezone: str, instruments: NDArray[np.generic] | None) -> Floats:
@@ -40,7 +39,7 @@ def _offsets(clock: Floats, zone: ZoneInfo) -> tuple[Floats, Floats]:
 
     def look_up(shown: Floats, fold: int) -> Floats:
         codes, distinct = pd.factorize(np.minimum(shown, _LAST_DAY))
-        moments = ((_EPOCH + timedelta(seconds=second)).replace(fold=fold) for second in distinct.tolist())
+        moments = ((EPOCH + timedelta(seconds=second)).replace(fold=fold) for second in distinct.tolist())
         return np.array([(zone.utcoffset(at) or timedelta()).total_seconds() for at in moments])[codes]
 
     midnight = np.floor(clock / DAY) * DAY

@@ -7,17 +7,15 @@ of all the cells that share it are then read by position.
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from daemon.errors import UserError
+from daemon.sources.settings import DateOrder
 from models.durations import DAY, HOUR, MINUTE
-
-DateOrder = Literal["dmy", "mdy", "ymd"]
-Floats = NDArray[np.float64]
+from models.record import Floats
 
 _LONGEST = 64
 _MONTH_NAMES = "january february march april may june july august september october november december"

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from daemon.errors import UserError
 from daemon.sources.cells.local_time import to_utc
-from daemon.sources.cells.spellings import DateOrder, Floats, epoch_seconds, read_spellings
+from daemon.sources.cells.spellings import epoch_seconds, read_spellings
 from daemon.sources.cells.values import as_texts, parse_values
+from daemon.sources.settings import DateOrder
 from models.durations import DAY
+from models.record import Floats
 
 _YEAR_1000, _YEAR_10000 = -30_610_224_000, 253_402_300_800
 _EXCEL_DAYS_TO_1970 = 25569

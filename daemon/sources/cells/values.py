@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-_QUOTED_LENGTH = 40
+from models.record import Floats
+
+Cells = NDArray[np.object_]
+QUOTED_LENGTH = 40
 
 
-def parse_values(
-    cells: pd.Series, *, decimal: str = ".", grouped: bool = False
-) -> tuple[NDArray[np.float64], NDArray[np.object_]]:
+def parse_values(cells: pd.Series, *, decimal: str = ".", grouped: bool = False) -> tuple[Floats, Cells]:
     """Each cell's number (NaN if it has no finite one) and its fault (empty text if it is sound).
 
     `1,234` might be a little over one, so it is a fault unless `grouped` vouches for thousands separators.
@@ -55,7 +56,7 @@ def _text(cell: object) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _numbers(texts: list[str], decimal: str, grouped: bool) -> NDArray[np.float64]:
+def _numbers(texts: list[str], decimal: str, grouped: bool) -> Floats:
     joined = "".join(texts)
     # Python's float() would read 1_000, and 1.234 where the point separates thousands.
     if "_" not in joined and (decimal == "." or "." not in joined):
@@ -88,4 +89,4 @@ def _number(text: str, decimal: str, grouped: bool) -> float:
 
 
 def _fault(text: str) -> str:
-    return f"text {text.strip()[:_QUOTED_LENGTH]!r}" if text.strip() else "no value"
+    return f"text {text.strip()[:QUOTED_LENGTH]!r}" if text.strip() else "no value"

@@ -4,7 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
-from alerts.settings import Duration, Settings, Timezone
+from alerts.settings import Duration, Settings
+from daemon.sources.settings import CellFormat
 from models.durations import DAY
 
 
@@ -27,16 +28,12 @@ class Columns(Settings):
         return self
 
 
-class DatabaseSettings(Settings):
+class DatabaseSettings(CellFormat):
     name: str = Field(min_length=1)
     url: SecretStr
     table: str | None = Field(default=None, min_length=1)
     query: str | None = Field(default=None, min_length=1)
     columns: Columns
-    good_quality: list[str | int | bool] = Field(default_factory=list)
-    timezone: Timezone | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    time_format: str | None = None
     decimal: Literal[".", ","] = "."
     timeout: Duration = Field(default=30.0, le=DAY)
     overlap: Duration = 7 * DAY
@@ -45,6 +42,5 @@ class DatabaseSettings(Settings):
     def _consistent(self) -> Self:
         if (self.table is None) == (self.query is None):
             raise ValueError("give either table or query")
-        if (self.columns.quality is None) != (not self.good_quality):
-            raise ValueError("columns.quality and good_quality go together, as in good_quality = [0, 192]")
+        self.check_quality(self.columns.quality)
         return self

@@ -7,12 +7,12 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import pandas as pd
 
+from daemon.sources.cells.values import Cells
 from daemon.sources.database.connection import Database
 from daemon.sources.database.readings import MOST_REJECTS, instrument_names, to_readings
 from daemon.sources.database.settings import DatabaseSettings
-from daemon.sources.database.table import Cells, Condition, Key, Table
+from daemon.sources.database.table import Condition, Key, Table
 from daemon.sources.database.times import (
-    Floats,
     KnownOrder,
     Sorting,
     TimeColumn,
@@ -20,8 +20,9 @@ from daemon.sources.database.times import (
     key_before,
     least_sound_key,
 )
-from daemon.sources.interface import Batch, Cursor
+from daemon.sources.interface import Batch, Contents, Cursor
 from models.durations import DAY, HOUR
+from models.record import Floats
 
 PAGE_READINGS = 200_000
 _MOST_KEYS = 5000  # in one IN list
@@ -74,11 +75,11 @@ class DatabaseSource:
         batch, _ = self._batch(table, column, cells)
         yield replace(batch, cursor={"sweep": asdict(Place(self._layout, after))})
 
-    def instruments(self) -> list[str]:
+    def contents(self) -> Contents:
         table = Table(self._database, self._settings)
         if self._settings.columns.instrument is None:
-            return table.value_names
-        return sorted(set(instrument_names(table.distinct_instruments())) - {""})
+            return Contents(table.value_names)
+        return Contents(sorted(set(instrument_names(table.distinct_instruments())) - {""}))
 
     def close(self) -> None:
         self._database.close()

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
+from daemon.sources.cells.values import Cells
 from daemon.sources.database.connection import Database
 from daemon.sources.database.settings import DatabaseSettings
 
 Key = str | int | float
 """A cell of the time column as the database compares it, fit for JSON."""
-Cells = NDArray[np.object_]
 Condition = sa.ColumnElement[bool]
 
 _MYSQL_FLOAT, _MYSQL_TIMESTAMP = 4, 7  # column types in the MySQL protocol

@@ -1,9 +1,9 @@
 """A database's time column: what its cells mean, and where an instant falls in their order."""
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from decimal import Decimal
-from typing import Literal
+from typing import Literal, get_args
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from daemon.errors import UserError
 from daemon.sources.cells import parse_times
-from daemon.sources.cells.spellings import DateOrder
+from daemon.sources.cells.local_time import EPOCH
+from daemon.sources.cells.values import Cells
 from daemon.sources.database.settings import DatabaseSettings
-from daemon.sources.database.table import Cells, Key, Table
+from daemon.sources.database.table import Key, Table
+from daemon.sources.settings import DateOrder
 from models.durations import DAY, HOUR, YEAR
+from models.record import Floats
 
-Floats = NDArray[np.float64]
 Sorting = str | int | None
 """How a column sorts by time: the separator of its year-first dates, or its epoch ticks to a second.
 
@@ -26,9 +28,8 @@ None if it does not, as with day-first text.
 KnownOrder = DateOrder | Literal["unknown"] | None
 """None until it is needed; "unknown" if the whole column does not settle it."""
 
-_ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+_ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
 _YEAR_FIRST = re.compile(r"\d{4}([-/.])\d\d\1\d\d(?!\d)", re.ASCII)
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class TimeColumn:
@@ -85,7 +86,7 @@ class TimeColumn:
         if not -150 * 365 < day < 1000 * 365:
             return False
         zone = ZoneInfo(self._timezone)
-        before, after = ((_EPOCH + timedelta(days=day + shift)).astimezone(zone) for shift in (-1, 2))
+        before, after = ((EPOCH + timedelta(days=day + shift)).astimezone(zone) for shift in (-1, 2))
         return before.utcoffset() != after.utcoffset()
 
     def _date_order(self, distinct: Cells) -> tuple[DateOrder, NDArray[np.bool_]]:

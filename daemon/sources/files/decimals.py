@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from daemon.errors import UserError
-from daemon.sources.files.grid import Cells
+from daemon.sources.cells.values import Cells
 
 _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = re.compile(r"[-+−]?[\d'’\s]*(?:([.,])\d{3})*?([.,])\d+(?:[eE][-+]?\d+)?")

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from daemon.sources.cells.values import Cells
 from daemon.sources.files import limits
 
-Cells = NDArray[np.object_]
-"""Text, or a float where a workbook holds a number."""
 Rows = NDArray[np.intp]
 
 
@@ -34,6 +33,7 @@ class Grid:
     """Rows may differ in length, so their cells lie end to end."""
 
     cells: Cells
+    """Text, or a float where a workbook holds a number."""
     starts: Rows
     widths: Rows
     lines: Rows

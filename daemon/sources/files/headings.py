@@ -2,8 +2,8 @@
 
 import re
 
+from alerts.settings import is_timezone
 from daemon.errors import UserError
-from daemon.sources.files.settings import is_zone
 
 TIME = re.compile(
     r"date|time|^ts$|^t$|^day$|epoch|_at$|datum|zeit|fecha|^data$|日期|时间|时刻", re.IGNORECASE
@@ -17,7 +17,8 @@ INSTRUMENT = re.compile(
     r"|(测点|监测点|仪器|传感器)(编号|名称|号|名)?|点号|点名"
 )
 PERHAPS_INSTRUMENT = re.compile(r"(station|device|variable|parameter)(id|name|code)?|name|id|编号|名称")
-ABOUT_A_READING = re.compile(r"units?|quality|flags?|status|(remark|note|comment)s?|单位|质量|状态|备注")
+QUALITY = re.compile(r"quality|flags?|status|质量|状态")
+ABOUT_A_READING = re.compile(rf"{QUALITY.pattern}|units?|(remark|note|comment)s?|单位|备注")
 ROW_NUMBER = re.compile(r"record|no|index|row|id|序号")
 
 _SIMPLE_UNIT = (
@@ -69,13 +70,13 @@ def stated_zone(preamble: list[list[str]], time_heading: str) -> str | None:
     """The zone in a line such as `Timezone,Australia/Perth`, or in a heading such as `Time (UTC+8)`."""
     labels = (_ZONE_LABEL.fullmatch(" ".join(row)) for row in preamble)
     stated = next((label[1].strip() for label in labels if label and label[1].strip()), None)
-    if stated and not _OFFSET.match(stated) and is_zone(stated):
+    if stated and not _OFFSET.match(stated) and is_timezone(stated):
         return stated
     offset = _OFFSET.search(time_heading) or _OFFSET.search(re.sub(r"^(?=[-+]\d)", "UTC", stated or ""))
     if offset and not int(offset[3] or 0):
         # The zone database counts these westwards.
         zone = f"Etc/GMT{'+' if offset[1] == '-' else '-'}{int(offset[2])}" if offset[2] else "UTC"
-        if is_zone(zone):
+        if is_timezone(zone):
             return zone
     if offset or stated:
         raise UserError(

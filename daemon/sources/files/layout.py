@@ -10,10 +10,10 @@ import pandas as pd
 
 from daemon.errors import UserError
 from daemon.sources.cells import parse_times
-from daemon.sources.cells.spellings import DateOrder
 from daemon.sources.files import headings
 from daemon.sources.files.grid import Grid
 from daemon.sources.files.settings import FileFormat
+from daemon.sources.settings import DateOrder
 
 _NUMBER = re.compile(r"[-+−]?\.?\d[\d.,'’ ]*(?:e[-+]?\d+)?", re.IGNORECASE)
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?(?:z|[-+]\d\d:?\d\d)?", re.IGNORECASE)

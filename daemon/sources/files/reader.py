@@ -47,7 +47,7 @@ def read_file(
 
 def printable(name: str) -> str:
     """A file's name may hold bytes that are not text, which no store or terminal would take."""
-    return name.encode(errors="replace").decode()
+    return name.encode(errors="backslashreplace").decode()
 
 
 def _read_sheet(data: bytes, format: FileFormat, site_timezone: str, file_name: str) -> FileBatch:

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from daemon.errors import UserError
 from daemon.sources.cells import parse_values
+from daemon.sources.cells.quality import quality_faults
+from daemon.sources.cells.values import Cells
 from daemon.sources.files import headings
 from daemon.sources.files.decimals import Marks, find_marks
-from daemon.sources.files.grid import Cells, Grid, Rows, tidy
+from daemon.sources.files.grid import Grid, Rows, tidy
 from daemon.sources.files.layout import Layout, column_named
 from daemon.sources.files.settings import FileFormat
+from models.record import Floats
 
 _FAILED_GAUGE = re.compile(r"[-+]?(nan|inf)|err(or)?|#.*", re.IGNORECASE)
 _LETTER = re.compile(r"^[eE]|[^\W\deE]")  # but not the e of 1e5
@@ -28,8 +30,8 @@ class Series:
     column: int
     name: str
     unit: str
-    values: NDArray[np.float64]
-    faults: NDArray[np.object_]
+    values: Floats
+    faults: Cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,9 @@ class Roles:
 
 def find_roles(grid: Grid, rows: Rows, layout: Layout, format: FileFormat) -> Roles:
     names = layout.headings
-    spare = [at for at, name in enumerate(names) if name and at not in (layout.time, layout.clock)]
+    quality = column_named(names, format.columns.quality) if format.columns.quality else None
+    flags = None if quality is None else quality_faults(grid.column(quality, rows), format.good_quality)
+    spare = [at for at, name in enumerate(names) if name and at not in (layout.time, layout.clock, quality)]
     if format.columns.value:
         values = [column_named(names, format.columns.value)]
     else:
@@ -67,6 +71,8 @@ def find_roles(grid: Grid, rows: Rows, layout: Layout, format: FileFormat) -> Ro
     series = []
     for (at, name, unit, cells, unit_in_cells), mark in zip(columns, marks, strict=True):
         numbers, faults = _read_values(cells, mark, format.missing)
+        if flags is not None:
+            faults = np.where(faults == "", flags, faults)
         if len(values) == 1 or not (np.isnan(numbers).all() and _are_remarks(cells)):
             series.append(
                 Series(at, name, unit or unit_in_cells or layout.units.get(at, ""), numbers, faults)
@@ -138,9 +144,7 @@ def _are_remarks(cells: Cells) -> bool:
     )
 
 
-def _read_values(
-    cells: Cells, marks: Marks, missing: tuple[float, ...]
-) -> tuple[NDArray[np.float64], NDArray[np.object_]]:
+def _read_values(cells: Cells, marks: Marks, missing: tuple[float, ...]) -> tuple[Floats, Cells]:
     values, faults = np.full(len(cells), np.nan), np.empty(len(cells), dtype=object)
     filled = cells != ""
     values[filled], faults[filled] = parse_values(

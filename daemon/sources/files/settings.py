@@ -1,11 +1,12 @@
 """What a person may say about a file. Whatever is left out is worked out from the file."""
 
 from pathlib import Path, PurePath
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
-from alerts.settings import Settings, Timezone, check_timezone
+from alerts.settings import Settings
+from daemon.sources.settings import CellFormat
 
 
 class FileColumns(Settings):
@@ -14,15 +15,13 @@ class FileColumns(Settings):
     time: str | None = None
     instrument: str | None = None
     value: str | None = None
+    quality: str | None = None
 
 
-class FileFormat(Settings):
-    timezone: Timezone | None = None
+class FileFormat(CellFormat):
     encoding: str | None = None
     separator: str | None = Field(None, pattern=r'^[^"\r\n]$')
     decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    time_format: str | None = None
     sheet: str | None = None
     columns: FileColumns = Field(default_factory=FileColumns)
     missing: tuple[float, ...] = ()
@@ -39,6 +38,11 @@ class FileFormat(Settings):
             raise ValueError(f'{name!r} is not an encoding: use a name such as "gb18030"') from None
         return name
 
+    @model_validator(mode="after")
+    def _quality_is_whole(self) -> Self:
+        self.check_quality(self.columns.quality)
+        return self
+
 
 class FolderSettings(FileFormat):
     name: str = Field(min_length=1)
@@ -52,11 +56,3 @@ class FolderSettings(FileFormat):
         if not parts or PurePath(pattern).anchor or any("**" in part and part != "**" for part in parts):
             raise ValueError('must match files inside the folder, as "*.dat" and "**/*.csv" do')
         return pattern
-
-
-def is_zone(name: str) -> bool:
-    try:
-        check_timezone(name)
-    except ValueError:
-        return False
-    return True

@@ -9,31 +9,20 @@ from numpy.typing import NDArray
 from daemon.errors import UserError
 from daemon.sources.cells import parse_times
 from daemon.sources.cells.local_time import repeat_delays
+from daemon.sources.cells.values import Cells
 from daemon.sources.files import headings
-from daemon.sources.files.grid import Grid, tidy
+from daemon.sources.files.grid import Grid, Rows, tidy
 from daemon.sources.files.layout import Layout
 from daemon.sources.files.series import Series, find_roles
 from daemon.sources.files.settings import FileFormat
 from daemon.sources.interface import Batch, Reject
+from models.record import Floats
 
 QUOTED_LENGTH = 200
 _LONGEST_NAME = 200
 _USUAL_CODES = (
-    1e6,
-    1e7,
-    1e8,
-    1e9,
-    -1e6,
-    99999,
-    999999,
-    9999999,
-    -999999,
-    9999,
-    9999.9,
-    -999,
-    -999.9,
-    7999,
-    -7999,
+    *(1e6, 1e7, 1e8, 1e9, -1e6, 7999, -7999),
+    *(9999, 9999.9, 99999, 999999, 9999999, -999, -999.9, -999999),
 )
 
 
@@ -45,7 +34,7 @@ class FileBatch(Batch):
     notes: list[str] = field(default_factory=list)
     unfinished: str = ""
     """The last line, if it has no line end."""
-    delays: NDArray[np.float64] | None = None
+    delays: Floats | None = None
     """For a file that begins in the hour that autumn repeats and cannot show which pass it means: the
     seconds to add to each time if it is the second."""
 
@@ -81,6 +70,7 @@ class Table:
         if self._roles.instrument is None or len(series) > 1:
             kept[np.isnan(values)] &= faults[np.isnan(values)] != "no value"
         row, column = np.nonzero(kept)
+        values, faults = values[kept], faults[kept]
         codes, pairs = pd.factorize(owner_codes[row] * len(series) + column)
         named = [(owners[pair // len(series)], series[pair % len(series)]) for pair in pairs]
         names = [self._name(owner, one) for owner, one in named]
@@ -88,11 +78,11 @@ class Table:
             {
                 "instrument": np.array(names, dtype=object)[codes],
                 "time": times[row],
-                "value": values[kept],
-                "fault": faults[kept],
+                "value": values,
+                "fault": faults,
             }
         )
-        notes = [*self._describe(), *self._check_clashes(codes, readings), *self._doubts(readings, row)]
+        notes = [*self._describe(), *self._check_clashes(codes, readings), *self._doubts(values, faults, row)]
         units = {name: one.unit for name, (_, one) in zip(names, named, strict=True) if one.unit}
         delays = self._delays(times, owner_codes)
         return FileBatch(
@@ -115,7 +105,7 @@ class Table:
         parts = [owner] if owner and len(self._roles.series) == 1 else filter(None, [owner, series.name])
         return self._format.prefix + ".".join(parts)
 
-    def _times(self, zone: str, owners: NDArray[np.intp]) -> NDArray[np.float64]:
+    def _times(self, zone: str, owners: NDArray[np.intp]) -> Floats:
         cells = self._grid.column(self._layout.time, self._rows)
         if self._layout.clock is not None:
             pairs = zip(cells, self._grid.column(self._layout.clock, self._rows), strict=True)
@@ -128,7 +118,7 @@ class Table:
             time_format=self._format.time_format,
         )
 
-    def _delays(self, times: NDArray[np.float64], owners: NDArray[np.intp]) -> NDArray[np.float64] | None:
+    def _delays(self, times: Floats, owners: NDArray[np.intp]) -> Floats | None:
         delays = repeat_delays(times, self._zone)
         # Times that carry their own offset read the same in any zone, and are in no doubt.
         if delays is None or np.array_equal(times, self._times("Etc/GMT-14", owners), equal_nan=True):
@@ -219,6 +209,11 @@ class Table:
         notes = [f"{shape}; times with no zone taken as {self._zone}{comma}."]
         if roles.left_out:
             notes.append(f"Columns left out: {', '.join(repr(names[at]) for at in roles.left_out)}.")
+        if any(headings.QUALITY.fullmatch(headings.key(names[at])) for at in roles.left_out):
+            notes.append(
+                "To apply quality flags, give columns.quality and good_quality in the config, "
+                "or --quality-column and --good-quality."
+            )
         return notes
 
     def _check_clashes(self, codes: NDArray[np.intp], readings: pd.DataFrame) -> list[str]:
@@ -240,20 +235,20 @@ class Table:
             else []
         )
 
-    def _doubts(self, readings: pd.DataFrame, row: NDArray[np.intp]) -> list[str]:
+    def _doubts(self, values: Floats, faults: Cells, row: Rows) -> list[str]:
         notes = []
-        values = readings["value"].to_numpy()
-        unsound = np.flatnonzero(np.isnan(values))
+        unsound = np.flatnonzero(faults != "")
         if len(unsound):
             lines = self._grid.lines[self._rows[row[unsound[:5]]]]
-            faults = readings["fault"].iloc[unsound[:5]]
-            examples = ", ".join(f"{fault} at line {line}" for fault, line in zip(faults, lines, strict=True))
-            notes.append(f"Cells that hold no number, kept as faults: {len(unsound):,} ({examples}).")
+            examples = zip(faults[unsound[:5]], lines, strict=True)
+            shown = ", ".join(f"{fault} at line {line}" for fault, line in examples)
+            notes.append(f"Cells that give no reading, kept as faults: {len(unsound):,} ({shown}).")
         for code, count in zip(
             *np.unique(values[np.isin(values, _USUAL_CODES)], return_counts=True), strict=True
         ):
             if count > 2:
                 notes.append(
-                    f"{count:,} cells hold {code:.10g}. If that means no reading, use --missing {code:.10g}."
+                    f"{count:,} cells hold {code:.10g}. If that means no reading, "
+                    f"give missing = [{code:.10g}] in the config, or --missing {code:.10g}."
                 )
         return notes

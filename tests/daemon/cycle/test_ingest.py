@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from alerts.levels import Level
 from daemon.config.instruments import Load
 from daemon.cycle.records import stored_series
-from daemon.store.rejects import rejects_since
 from models.durations import DAY, HOUR, MINUTE
 from tests.support.databases import fresh_database
 from tests.support.faults import contents, stored
@@ -174,8 +173,7 @@ def test_odd_text_in_a_name_a_value_or_a_time_wedges_nothing(any_site, odd):
     assert OPENED in site.read(25.0, pace=HOUR)
     assert site.restart().cycle().view().level == Level.ORANGE
     assert contents(site.store)["corrections"] == []
-    with site.store.read() as connection:
-        set_aside = len(rejects_since(connection, 0))
+    set_aside = len(contents(site.store)["rejects"])
     assert set_aside + len(contents(site.store)["readings"]) == 20 + 1 + len(odd_rows)
 
 

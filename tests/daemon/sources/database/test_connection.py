@@ -110,7 +110,7 @@ def test_plain_urls_find_our_drivers(site_database):
     site_database.create()
     site_database.add((written(NOW), "A", 1))
     for scheme in ("postgresql", "postgres") if site_database.kind == "postgresql" else ("mysql", "mariadb"):
-        assert Reader(f"{scheme}://{site_database.url.partition('://')[2]}").source.instruments() == ["A"]
+        assert Reader(f"{scheme}://{site_database.url.partition('://')[2]}").source.contents().names == ["A"]
 
 
 def test_a_missing_driver_names_its_extra(monkeypatch):

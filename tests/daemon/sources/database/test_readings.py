@@ -34,7 +34,7 @@ def test_text_values_are_numbers_or_faults(site_database):
     assert reader.values["渗压 1", NOW] == 12.5
     assert math.isnan(reader.values["B", NOW])
     assert by_name(reader.faults) == {"渗压 1": "", "B": "text 'ERR'"}
-    assert reader.source.instruments() == ["B", "渗压 1"]
+    assert reader.source.contents().names == ["B", "渗压 1"]
 
 
 @only_sqlite
@@ -92,7 +92,7 @@ def test_a_wide_table_has_an_instrument_in_each_column_and_may_gain_more(site_da
     site_database.run("ALTER TABLE readings ADD COLUMN p3 INTEGER DEFAULT 7")
     reader.poll()
     assert reader.values["p3", midnight] == 7
-    assert reader.source.instruments() == ["p1", "p2", "p3"]
+    assert reader.source.contents().names == ["p1", "p2", "p3"]
     chosen = site_database.reader(columns={"time": "day", "instruments": ["p3"]})
     chosen.poll()
     assert by_name(chosen.values) == {"p3": 7}

@@ -52,4 +52,4 @@ def test_what_is_missing_is_named_with_its_config_key(one_reading):
         ({"query": "SELECT ts FROM readings", "columns": {"time": "ts"}}, "columns: there is no column"),
     ]:
         with pytest.raises(SourceError, match=f"^source 'scada', {message}[^\n]*$"):
-            one_reading.reader(**settings).source.instruments()
+            one_reading.reader(**settings).source.contents()

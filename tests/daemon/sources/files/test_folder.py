@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from daemon.sources.files import folder
-from daemon.sources.files.folder import SETTLE, FolderSource
+from daemon.sources.files.folder import FolderSource
+from daemon.sources.files.progress import SETTLE
 from daemon.sources.files.settings import FolderSettings
-from daemon.sources.interface import SourceError
+from daemon.sources.interface import UNREADABLE, SourceError
 
 AUTUMN = datetime(2026, 10, 25, 1, tzinfo=UTC).timestamp()
 
@@ -98,9 +99,9 @@ def test_an_unreadable_file_is_reported_holds_up_no_other_and_is_read_once_the_c
     watcher.append("time,B\n2026-01-01,2\nbroken,3\n", "b.dat")
     watcher.append("junk", "~$open.xlsx")
     assert watcher.poll() + watcher.poll() == [2]
-    assert [reject.where for reject in watcher.rejects] == ["a.dat", "b.dat line 3"]
-    assert watcher.source().instruments() == ["B"]
-    assert watcher.poll(date_order="dmy") == [1]
+    assert [reject.where for reject in watcher.rejects] == ["b.dat line 3"]
+    assert (list(watcher.cursor[UNREADABLE]), watcher.source().contents().names) == (["a.dat"], ["B"])
+    assert (watcher.poll(date_order="dmy"), watcher.cursor[UNREADABLE]) == ([1], {})
 
 
 def test_rows_that_seemed_far_ahead_are_given_again_once_our_clock_catches_up(watcher):

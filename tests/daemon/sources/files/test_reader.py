@@ -233,3 +233,23 @@ def test_a_sound_row_is_never_lost_among_any_damage(read, damage):
     batch = read("time,A,B\n" + ROWS * 4 + "".join(lines), date_order="ymd", encoding="utf-8")
     sound = {("A", DAY_1 + (56 + day) * 86400, day) for day in range(len(damage))}
     assert sound | set(CLEAN) <= set(readings(batch))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "time,A,B,QC\n2021-03-15,1.5,2500.25,192\n2021-03-16,-3,4,Stale\n",
+        "time,tag,value,QC\n2021-03-15,A,1.5,192.0\n2021-03-15,B,2500.25,\n"
+        "2021-03-16,A,-3,Stale\n2021-03-16,B,4, Stale\n",
+    ],
+    ids=["wide", "long"],
+)
+def test_a_bad_quality_flag_is_a_fault_and_the_value_is_kept(read, content):
+    batch = read(content, columns={"quality": "qc"}, good_quality=[192])
+    assert readings(batch) == CLEAN
+    assert batch.rows["fault"].tolist() == ["", "", "quality 'Stale'", "quality 'Stale'"]
+    assert "2 (quality 'Stale' at line" in batch.notes[-1]
+
+
+def test_a_quality_column_that_is_not_applied_is_pointed_out(read):
+    assert "--quality-column" in read(SAME_READINGS["long, with a quality column"]).notes[-1]
