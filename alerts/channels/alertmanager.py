@@ -92,6 +92,5 @@ def _changes(notice: Notice) -> tuple[list[Labels], list[Labels]]:
     previous = data.get("previous_level", "")
     if kind == "incident.resolved":
         return [], [at(level) for level in ([previous] if previous in _SEVERITIES else _SEVERITIES)]
-    return [at(data["level"])], [at(previous)] if previous in _SEVERITIES and previous != data[
-        "level"
-    ] else []
+    has_moved = previous in _SEVERITIES and previous != data["level"]
+    return [at(data["level"])], [at(previous)] if has_moved else []

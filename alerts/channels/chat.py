@@ -37,10 +37,12 @@ class AppriseChannel:
     def send(self, delivery: Delivery, now: float) -> None:
         service = self._service(delivery.recipient)
         receiver = f"{service.service_name} ({delivery.recipient})"
-        notice = delivery.notice
+        notice, data = delivery.notice, delivery.notice["data"]
         # No title: Apprise escapes the body for each service's markup, but passes titles as they are.
         body = _LIVE_IN_PLAIN_TEXT.sub("\\g<0>\N{ZERO WIDTH SPACE}", self._wording.short(notice))
-        tone = _TONES.get(notice["data"].get("level", notice["type"]), apprise.NotifyType.INFO)
+        # Green would say that the readings are back to normal, which closing does not.
+        about = "closed" if data.get("cause") == "closed" else data.get("level", notice["type"])
+        tone = _TONES.get(about, apprise.NotifyType.INFO)
 
         def exchange() -> None:
             sender = apprise.Apprise(service, asset=service.asset)

@@ -22,15 +22,20 @@ class EmailChannel:
 
     def send(self, delivery: Delivery, now: float) -> None:
         letter = compose(delivery, self._settings.sender, self._wording, now)
+        offered = False
+
+        def hand_over(smtp: smtplib.SMTP) -> None:
+            nonlocal offered
+            offered = True
+            smtp.sendmail(self._settings.sender_address(), delivery.recipient, letter)
+
         try:
-            self._talk(
-                lambda smtp: smtp.sendmail(self._settings.sender_address(), delivery.recipient, letter)
-            )
-        except DeliveryError as error:
+            self._talk(hand_over)
+        except DeliveryError:
             files = [attachment for attachment in delivery.attachments if not is_picture(attachment)]
-            if not error.permanent or len(files) == len(delivery.attachments):
+            if not offered or len(files) == len(delivery.attachments):
                 raise
-            # A size limit or a content filter must cost the plot, never the warning.
+            # A size limit, a content filter or a slow link must cost the plot, never the warning.
             self.send(replace(delivery, attachments=files), now)
 
     def check(self) -> None:
@@ -108,8 +113,10 @@ def _cause(error: Exception) -> str:
             return f"refused {', '.join(refusals)}"
         case smtplib.SMTPResponseException():
             return f"answered {_reply(error.smtp_code, error.smtp_error)}"
+        case smtplib.SMTPNotSupportedError() if "STARTTLS" in str(error):
+            return 'does not offer STARTTLS: set security = "tls", or "none" for a local relay with no login'
         case smtplib.SMTPNotSupportedError():
-            return f"cannot be used with this security and login: {error}"
+            return "does not offer a login: leave out username and password, or see port and security"
         case ssl.SSLCertVerificationError():
             return f"has a certificate that is not trusted ({error.verify_message}): see host and ca_file"
         case ssl.SSLError():

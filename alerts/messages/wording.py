@@ -40,7 +40,11 @@ class Wording:
         return self._render("body.html", notice, pictures)
 
     def short(self, notice: Notice) -> str:
-        return _cut(self._render("short.txt", notice), LONGEST_SHORT)
+        """A link at its end is kept whole, since part of one would lead to another incident."""
+        text, link = self._render("short.txt", notice), f"\n{notice['data'].get('link')}"
+        if text.endswith(link) and len(link) < LONGEST_SHORT // 2:
+            return _cut(text.removesuffix(link), LONGEST_SHORT - len(link)) + link
+        return _cut(text, LONGEST_SHORT)
 
     def check(self) -> None:
         """Raise `DeliveryError` if a site's template is misnamed, or fails on any type of notice."""

@@ -42,6 +42,20 @@ def test_each_url_is_a_recipient_of_its_own(webhook_receiver):
     assert request.body["message"].startswith("RED: PL-3") and request.body["type"] == "failure"
 
 
+def test_an_incident_that_a_person_closed_is_not_shown_in_green(webhook_receiver):
+    send(json_url(webhook_receiver), data={"level": "normal", "cause": "closed"})
+    assert webhook_receiver.notices[0]["type"] == "info"
+
+
+def test_a_long_notice_keeps_its_whole_link(webhook_receiver):
+    reason = {"instrument": "PL-3", "rule": "limit", "level": "red", "text": "far " * 60, "facts": {}}
+    send(
+        json_url(webhook_receiver), data={"reasons": [reason] * 2, "action": "go " * 120, "note": "so " * 70}
+    )
+    message = webhook_receiver.notices[0]["message"]
+    assert message.endswith("/incidents/17") and len(message) <= 1000
+
+
 def test_a_recipient_that_left_the_config_is_a_permanent_failure(webhook_receiver):
     with pytest.raises(DeliveryError, match="no longer") as raised:
         send(json_url(webhook_receiver), "url 2")

@@ -1,6 +1,7 @@
 import email
 import email.policy
 import random
+import smtplib
 
 import pytest
 from hypothesis import example, given
@@ -86,6 +87,20 @@ def test_a_size_limit_costs_the_plot_and_not_the_warning(start_server):
     assert "<img" not in message.get_body(("html",)).get_content()
 
 
+def test_a_link_too_slow_for_the_plot_costs_the_plot_and_not_the_warning(smtp_server, monkeypatch):
+    transmit = smtplib.SMTP.send
+
+    def slowly(session, data):
+        if len(data) > len(PLOT.content):
+            raise TimeoutError
+        transmit(session, data)
+
+    monkeypatch.setattr(smtplib.SMTP, "send", slowly)
+    send(smtp_server, attachments=[PLOT])
+    (message,) = smtp_server.messages
+    assert "<img" not in message.get_body(("html",)).get_content()
+
+
 def test_a_report_that_is_too_large_is_refused_and_not_sent_empty(start_server):
     server = start_server(size_limit=20_000)
     error = failure(server, kind="report", attachments=[Attachment("r.html", "text/html", PLOT.content)])
@@ -133,7 +148,7 @@ def test_no_login_is_sent_to_a_server_that_is_not_trusted(start_server, security
 def test_a_server_without_starttls_gets_neither_password_nor_message(start_server):
     server = start_server(security="none")
     error = failure(server, security="starttls", username=server.username, password=server.password)
-    assert "STARTTLS" in str(error)
+    assert "STARTTLS" in str(error) and 'security = "tls"' in str(error)
     assert server.logins == server.messages == []
 
 

@@ -10,9 +10,6 @@ from alerts.messages.fields import figure
 from alerts.messages.samples import sample_notice, sample_notices
 from alerts.messages.wording import BUILT_IN, Wording
 
-RULES = """limit rate forecast residual step drift scatter state first_day velocity acceleration failure rain
-drawdown overdue stuck out_of_range invalid spike missing_load suspect_load dead_source bad_rows clock
-failed_model channel""".split()  # noqa: SIM905
 CHINESE = re.compile("[\u4e00-\u9fff]")
 ENGLISH = Wording("en")
 
@@ -75,10 +72,16 @@ def test_a_digest_with_no_incident_still_shows_what_was_not_assessed():
     assert ENGLISH.subject(digest).startswith("Digest: no open incidents, 3 not assessed")
 
 
-@pytest.mark.parametrize("rule", RULES)
-def test_every_rule_has_a_chinese_name(rule):
-    notice = notice_with(rules=[rule], reasons=[because(rule)])
-    assert rule not in Wording("zh").text(notice)
+def test_every_rule_that_the_code_can_raise_has_a_name_in_both_languages():
+    root = BUILT_IN.parents[2]
+    code = "".join(
+        p.read_text("utf-8") for folder in ("alerts", "daemon") for p in (root / folder).rglob("*.py")
+    )
+    rules = {*re.findall(r'(?:Finding|Verdict)\(\s*"(\w+)"', code), "step", "drift", "missing_load"}
+    assert len(rules) > 25
+    for language in ("en", "zh"):
+        phrases = (BUILT_IN / f"{language}.jinja").read_text("utf-8")
+        assert [rule for rule in rules if f'"{rule}": "' not in phrases] == []
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])
@@ -88,19 +91,32 @@ def test_unknown_rules_causes_and_facts_still_read(language, caplog):
     assert "uplift" in text and "Why." in text and caplog.records == []
 
 
-def test_chinese_gives_the_figures_and_keeps_the_english_sentence():
-    reasons = [because("rate", rate=7.25, limit=5), because("forecast", "PZ-1", forecast=31, lead=3 * 86400)]
-    text = Wording("zh").text(notice_with(reasons=reasons))
-    assert "变化速率超限（橙色）：速率 7.25 mm/天，限值 5 mm/天\n  Why." in text
+def test_chinese_gives_the_figures_in_place_of_the_english_sentence():
+    reasons = [
+        because("rate", rate=7.25, limit=5),
+        because("forecast", "PZ-1", forecast=31, lead=3 * 86400),
+        because("limit", observed=29.9, limit=30, held=True),
+        because("limit", observed=31, limit=30, held=False),
+        because("overdue", since=1804032000.0),
+    ]
+    text = Wording("zh").text(notice_with(reasons=reasons, cause="lone", note="Why."))
+    assert "变化速率超限（橙色）：速率 7.25 mm/天，限值 5 mm/天\n" in text
     # Another instrument may have another unit.
     assert "PZ-1 预测值将超限（橙色）：预测值 31，预见期 3 天" in text
+    assert text.count("已回到限值内") == 1 and "末次测值时间 2027-03-03 01:00" in text
+    assert "Why." not in text
+
+
+def test_chinese_keeps_what_a_person_wrote():
+    closed = notice_with("incident.resolved", cause="closed", note="Closed by 值班员. 支架松动")
+    assert "支架松动" in Wording("zh").text(closed)
 
 
 def test_chinese_dates_a_failure_by_the_sites_clock_and_never_leaves_a_reason_bare():
     window = because("failure", failure_earliest=1804032000.0, failure_latest=1804118400.0)
-    short = Wording("zh").short(notice_with(reasons=[window, because("overdue")]))
+    short = Wording("zh").short(notice_with(reasons=[window, because("dead_source")]))
     assert "最早 2027-03-03 01:00 UTC+01:00，最晚 2027-03-04 01:00 UTC+01:00" in short
-    assert "数据逾期未报（橙色）：Why." in short
+    assert "数据源无法读取（橙色）：Why." in short
 
 
 def test_a_notice_about_a_thousand_instruments_stays_short_and_counts_the_rest():
