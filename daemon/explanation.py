@@ -1,6 +1,7 @@
 """An incident in plain words: the readings, model, limits and rule behind it, and what has happened."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from sqlalchemy import Connection
@@ -84,6 +85,17 @@ def standing_of(incident: Incident, zone: str, now: float) -> str:
         [f"shelved until {say_time(incident.shelved_until or 0, zone)}"] if incident.is_shelved(now) else []
     )
     return ", ".join([*words, "held until a person closes it"] if incident.latched else words)
+
+
+def reminders_folded(timeline: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """A day of reminders would bury what people said."""
+    folded = []
+    for are_reminders, run in groupby(timeline, lambda row: row[1].startswith("Reminder. Nobody")):
+        rows = list(run)
+        if are_reminders and len(rows) > 1:
+            rows = [(rows[-1][0], f"{rows[-1][1]} ({len(rows)} reminders since {rows[0][0]})")]
+        folded += rows
+    return folded
 
 
 def _basis(connection: Connection, reading: dict[str, Any], zone: str) -> list[str]:

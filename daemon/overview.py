@@ -93,6 +93,7 @@ def overview_of(connection: Connection, config: Config, now: float, around: str 
     for model in in_force:
         models_of.setdefault(model.series_id, {})[model.role] = model
     dead = {job.name for job in jobs if job.kind == "poll" and job.failures}
+    dead &= {source.name for source in config.sources}
     waiting = {job.name: job.state.get("waiting", "") for job in jobs if job.kind == "reference"}
     assessed_at = next((job.succeeded_at for job in jobs if job.kind == "assess"), None)
     stalled = is_stalled(config, assessed_at, now)

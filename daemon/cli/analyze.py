@@ -1,14 +1,7 @@
 """`crestwatch analyze`."""
 
-from pathlib import Path
-from typing import Annotated
-
-from typer import Option
-
-from daemon.cli.options import Output, RecordOptions, with_option_groups
+from daemon.cli.options import Output, Plot, RecordOptions, with_option_groups
 from models.durations import say_duration
-
-Plot = Annotated[Path | None, Option(help="Draw the plots in this .png, .svg or .pdf file.")]
 
 
 @with_option_groups
@@ -18,7 +11,7 @@ def analyze(options: RecordOptions, plot: Plot = None, output: Output = None) ->
     from daemon.cli.terminal import printable, working
     from models.published.analysis import analyse
 
-    subject = subject_of(options)
+    subject = subject_of(options, output)
     name, readings = printable(subject.instrument.id), subject.record.readings
     with fit_errors_shown(name), working(f"Analysing {name}"):
         found = analyse(subject.record)

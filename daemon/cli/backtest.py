@@ -1,23 +1,11 @@
 """`crestwatch backtest`."""
 
-from enum import StrEnum
 from typing import Annotated
 
 from typer import Option
 
-from daemon.cli.options import Output, RecordOptions, Start, duration_of, with_option_groups
+from daemon.cli.options import Mode, Output, RecordOptions, Start, lead_of, with_option_groups
 from daemon.errors import UserError
-
-
-class Mode(StrEnum):
-    reference = "reference"
-    forecast = "forecast"
-
-
-def lead_of(mode: Mode, horizon: str | None) -> float:
-    if horizon and mode is Mode.reference:
-        raise UserError("--horizon is for --mode forecast: a reference uses no readings")
-    return duration_of("--horizon", horizon) if horizon else 0.0
 
 
 @with_option_groups
@@ -41,7 +29,7 @@ def backtest(
     from models.backtest import backtest
 
     lead = lead_of(mode, horizon)
-    subject = subject_of(options)
+    subject = subject_of(options, output)
     instrument = subject.instrument
     chosen = chosen_model(model or (instrument.reference if mode is Mode.reference else instrument.model))
     with fit_errors_shown(instrument.id), working(f"Fitting {instrument.id}"):

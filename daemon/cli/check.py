@@ -14,6 +14,8 @@ from daemon.errors import UserError
 if TYPE_CHECKING:
     from daemon.config.schema import Config
 
+_NAMES_SHOWN = 5
+
 
 def check(
     config: ConfigPath = DEFAULT_CONFIG,
@@ -53,14 +55,18 @@ def _store(config: "Config", names: set[str]) -> Iterator[str]:
 
 
 def _sources(config: "Config", names: set[str]) -> Iterator[str]:
+    from daemon.cli.terminal import printable
     from daemon.cycle.ingest import open_source
 
     for settings in config.sources:
         try:
             with closing(open_source(settings, config.site.timezone)) as source:
-                found = source.instruments()
-            names.update(found)
-            print(f"source {settings.name}: {len(found)} series")
+                found = source.contents()
+            names.update(found.names)
+            print(f"source {settings.name}: {len(found.names)} series")
+            for note in found.notes:
+                print(printable(f"note: {note}"))
+            yield from found.problems
         except UserError as error:
             yield str(error)
 
@@ -72,9 +78,21 @@ def _instruments(config: "Config", names: set[str]) -> list[str]:
     print(
         f"instruments: {len(roster.instruments)} watched" + ("" if names else "; there are no readings yet")
     )
-    if unwatched := sorted(names - roster.instruments.keys() - roster.loads.keys()):
-        print(f"note: {len(unwatched)} series are stored but not watched, such as {', '.join(unwatched[:5])}")
+    unwatched = names - roster.instruments.keys() - roster.loads.keys()
+    if unwatched:
+        print(f"note: these series are stored but not watched: {_some_of(unwatched)}")
+    told = [channel.groups for channel in config.channels if "structure" in channel.categories]
+    unheard = {n for n, i in roster.instruments.items() if not any(not own or i.group in own for own in told)}
+    if unheard and config.channels:
+        print(f"note: a red on these instruments would reach nobody: {_some_of(unheard)}")
     return [] if not names and all(entry.id == "*" for entry in config.instruments) else roster.unmatched
+
+
+def _some_of(names: set[str]) -> str:
+    from daemon.cli.terminal import printable
+
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return printable(", ".join(sorted(names)[:_NAMES_SHOWN])) + more
 
 
 def _services(config: "Config") -> Iterator[str]:
@@ -114,6 +132,7 @@ def _channels(config: "Config", send_test: bool) -> Iterator[str]:
                     Delivery(new_message_id(), plain_notice("test", config, time.time()), recipient),
                     time.time(),
                 )
-            print(f"channel {settings.name}: {'took a test notice' if send_test else 'can be reached'}")
+            found = "only --send-test can try its URLs" if settings.kind == "apprise" else "can be reached"
+            print(f"channel {settings.name}: {'took a test notice' if send_test else found}")
         except DeliveryError as error:
             yield f"channels[{index}] ({settings.name}): {error}"

@@ -6,9 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from daemon.cli.analyze import Plot
-from daemon.cli.backtest import Mode, lead_of
-from daemon.cli.options import Output, RecordOptions, Start, with_option_groups
+from daemon.cli.options import Mode, Output, Plot, RecordOptions, Start, lead_of, with_option_groups
 from daemon.errors import UserError
 from models.recipe import MODEL_NAMES
 
@@ -36,7 +34,7 @@ def compare(
     lead = lead_of(mode, horizon)
     names = [name.strip() for given in models or MODEL_NAMES for name in given.split(",")]
     chosen = {name: chosen_model(name) for name in names}
-    subject = subject_of(options)
+    subject = subject_of(options, output)
     instrument, first = printable(subject.instrument.id), subject.instant(start)
     results, seconds, refusals = {}, {}, {}
     with progress_bar() as bar:

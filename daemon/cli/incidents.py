@@ -45,7 +45,8 @@ def explain(number: Number, config: ConfigPath = DEFAULT_CONFIG) -> None:
     with open_site(config) as (settings, store), store.read() as connection:
         told = explanation.explain(connection, number, settings.site.timezone, time.time())
     print(printable(told.headline))
-    tables = {"Readings": told.readings, "Timeline": told.timeline, "Notices": told.deliveries}
+    timeline = explanation.reminders_folded(told.timeline)
+    tables = {"Readings": told.readings, "Timeline": timeline, "Notices": told.deliveries}
     sections = {"Why": told.reasons, "Basis": told.basis} | {
         k: ["  ".join(row) for row in v] for k, v in tables.items()
     }
@@ -107,9 +108,19 @@ def print_incidents(found: Sequence[Incident], zone: str) -> None:
 
 def _answer(config: Path, number: int, act: Callable[[Incident, str], Change]) -> None:
     from daemon.answers import answer
+    from daemon.cli.terminal import printable
     from daemon.explanation import standing_of
+    from daemon.store.series import series_id
+    from daemon.store.statuses import get_status
 
     with open_site(config) as (settings, store):
-        zone = settings.site.timezone
-        incident = answer(store, settings, number, lambda incident: act(incident, zone), time.time())
-    print(f"Incident {number} is {standing_of(incident, zone, time.time())}.")
+        zone, now = settings.site.timezone, time.time()
+        incident = answer(store, settings, number, lambda incident: act(incident, zone), now)
+        # With its level, which may have risen since the person last looked.
+        subject = printable(incident.subject)
+        print(f"Incident {number} ({subject}, {incident.level}) is {standing_of(incident, zone, now)}.")
+        if incident.closed is not None and incident.topic == "readings":
+            with store.read() as connection:
+                status = get_status(connection, series_id(connection, incident.subject) or 0)
+            if status and status.findings:
+                print(f"{subject} is still {status.level}. A new reading in breach opens another incident.")

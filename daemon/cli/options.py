@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import getpass
 import inspect
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,14 +16,26 @@ from typer import Argument, Option
 from daemon.errors import UserError
 from models.durations import parse_duration
 
-DEFAULT_CONFIG = Path("config.toml")
-ConfigPath = Annotated[Path, Option("--config", "-c", envvar="CRESTWATCH_CONFIG", help="The config file.")]
+
+def _login() -> str:
+    """Under sudo the login is root's, which names nobody."""
+    return os.environ.get("SUDO_USER") or getpass.getuser()
+
+
+DEFAULT_CONFIG, CONFIG_VARIABLE = Path("config.toml"), "CRESTWATCH_CONFIG"
+ConfigPath = Annotated[Path, Option("--config", "-c", envvar=CONFIG_VARIABLE, help="The config file.")]
 Start = Annotated[
     str, Option("--from", help="Learn from the readings before this time, and test on the rest.")
 ]
 Output = Annotated[Path | None, Option(help="Write a CSV file with a row for each reading.")]
-Who = Annotated[str, Option("--who", default_factory=getpass.getuser, show_default="you", help="Your name.")]
+Who = Annotated[str, Option("--who", default_factory=_login, show_default="you", help="Your name.")]
+Plot = Annotated[Path | None, Option(help="Draw the plots in this .png, .svg or .pdf file.")]
 Why = Annotated[str, Option("--why", help="The reason, for the record.")]
+
+
+class Mode(StrEnum):
+    reference = "reference"
+    forecast = "forecast"
 
 
 class Structure(StrEnum):
@@ -44,6 +57,8 @@ class FileOptions:
     time_column: Annotated[str | None, Option(help="The heading of the times.")] = None
     instrument_column: Annotated[str | None, Option(help="The heading of a long table's names.")] = None
     value_column: Annotated[str | None, Option(help="The heading of a long table's values.")] = None
+    quality_column: Annotated[str | None, Option(help="The heading of each row's quality flag.")] = None
+    good_quality: Annotated[list[str] | None, Option(help="The flag of a sound row. May repeat.")] = None
     missing: Annotated[list[float] | None, Option(help="A number that means no reading. May repeat.")] = None
     prefix: Annotated[str | None, Option(help="Text to put before each instrument's name.")] = None
 
@@ -64,7 +79,11 @@ class RecordOptions:
     file: Annotated[Path | None, Argument(help="A table with a time column and one for each series.")] = None
     config: Annotated[
         Path | None,
-        Option("--config", "-c", help="Use the instrument's settings, and with no FILE its store."),
+        Option(
+            "--config",
+            "-c",
+            help="The instrument's settings. With no FILE, also its readings, and by default config.toml.",
+        ),
     ] = None
     structure: Annotated[Structure | None, Option(help="What it is on.  [default: dam]")] = None
     level: Annotated[str | None, Option(help="The column of reservoir or groundwater level.")] = None
@@ -111,3 +130,9 @@ def duration_of(option: str, text: str) -> float:
         return parse_duration(text)
     except ValueError as error:
         raise UserError(f"{option}: {error}") from None
+
+
+def lead_of(mode: Mode, horizon: str | None) -> float:
+    if horizon and mode is Mode.reference:
+        raise UserError("--horizon is for --mode forecast: a reference uses no readings")
+    return duration_of("--horizon", horizon) if horizon else 0.0

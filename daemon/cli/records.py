@@ -1,5 +1,6 @@
 """Fetch the record that a verb was asked about, and write its results."""
 
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,7 +11,8 @@ from typing import Any
 import pandas as pd
 from pydantic import ValidationError
 
-from daemon.cli.options import FileOptions, RecordOptions
+from daemon.cli.options import CONFIG_VARIABLE, DEFAULT_CONFIG, FileOptions, RecordOptions
+from daemon.cli.site import open_site
 from daemon.config.instruments import Gauge, Instrument, Load, LoadChoice, check_model
 from daemon.config.loading import load_config
 from daemon.config.roster import roster_of
@@ -38,21 +40,33 @@ class Subject:
         return parse_instant(text, self.timezone)
 
 
-def subject_of(options: RecordOptions) -> Subject:
-    if options.file is None and options.config is None:
-        raise UserError("give a FILE, or --config to use a stored instrument")
-    config = load_config(options.config) if options.config else None
-    if options.file is None and config:
-        from daemon.cycle.records import stored_record
-        from daemon.store.database import open_store
-        from daemon.store.series import current_roster
+def subject_of(options: RecordOptions, output: Path | None = None) -> Subject:
+    """`output` is where the verb will write, so that a wrong place is refused before the work."""
+    if output and not output.parent.is_dir():
+        raise UserError(f"--output: there is no folder {output.parent}")
+    if options.file is None:
+        return _stored_subject(options)
+    if output and output.resolve() == options.file.resolve():
+        raise UserError(f"--output: {output} holds the readings, and would be overwritten")
+    return _subject_in(options.file, options)
 
-        with open_store(config) as store, store.read() as connection:
-            instrument = _overridden(current_roster(connection, config).instrument(options.target), options)
-            return Subject(stored_record(connection, instrument), instrument, config.site.timezone)
-    assert options.file is not None
+
+def _stored_subject(options: RecordOptions) -> Subject:
+    from daemon.cycle.records import stored_record
+    from daemon.store.series import current_roster
+
+    path = options.config or Path(os.environ.get(CONFIG_VARIABLE, DEFAULT_CONFIG))
+    if not options.config and not path.exists():
+        raise UserError("give a FILE, or --config to use a stored instrument")
+    with open_site(path) as (config, store), store.read() as connection:
+        instrument = _overridden(current_roster(connection, config).instrument(options.target), options)
+        return Subject(stored_record(connection, instrument), instrument, config.site.timezone)
+
+
+def _subject_in(file: Path, options: RecordOptions) -> Subject:
+    config = load_config(options.config) if options.config else None
     timezone = options.reading.timezone or (config.site.timezone if config else "UTC")
-    rows = _rows_in(options.file, options.reading, timezone)
+    rows = _rows_in(file, options.reading, timezone)
     names = list(rows["instrument"].unique())
     instrument = (
         roster_of(config, names).instrument(options.target) if config else Instrument(id=options.target)
@@ -62,9 +76,7 @@ def subject_of(options: RecordOptions) -> Subject:
     def series(gauge: Gauge, option: str) -> Series:
         alike = [name for name in names if name.casefold() == split_unit(gauge.id)[0].casefold()]
         if gauge.id not in names and len(alike) != 1:
-            raise UserError(
-                f"--{option}: {options.file} has no values of {gauge.id!r}; it has {', '.join(names)}"
-            )
+            raise UserError(f"--{option}: {file} has no values of {gauge.id!r}; it has {', '.join(names)}")
         own = rows[rows["instrument"] == (gauge.id if gauge.id in names else alike[0])]
         own = own.drop_duplicates("time", keep="last").sort_values("time")
         return readings_of(
@@ -82,7 +94,7 @@ def file_format(options: FileOptions) -> FileFormat:
         return FileFormat.model_validate(options.format_keys())
     except ValidationError as error:
         problem = error.errors()[0]
-        flag = str(problem["loc"][0]).replace("_", "-")
+        flag = str((problem["loc"] or ["good_quality"])[0]).replace("_", "-")
         raise UserError(f"--{flag}: {problem['msg'].removeprefix('Value error, ')}") from None
 
 

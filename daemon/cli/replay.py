@@ -1,18 +1,17 @@
 """`crestwatch replay`."""
 
 from itertools import groupby
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from daemon.cli.options import Output, RecordOptions, Start, with_option_groups
+from daemon.cli.options import Output, Plot, RecordOptions, Start, with_option_groups
+from daemon.cli.status import INSTANT_MEASURES
 
 if TYPE_CHECKING:
     from alerts.rules.assess import Assessment
 
 _EPISODES_SHOWN = 20
-_INSTANTS = ("failure_earliest", "failure_latest", "onset")
 
 
 @with_option_groups
@@ -21,16 +20,14 @@ def replay(
     start: Start,
     model: Annotated[str | None, Option(help="The reference's model.  [default: auto]")] = None,
     output: Output = None,
-    plot: Annotated[
-        Path | None, Option(help="Draw the record and its levels to this PNG or PDF file.")
-    ] = None,
+    plot: Plot = None,
 ) -> None:
     """Show the level that each past reading would have had, to try settings on history."""
     from alerts.replay import replay
     from daemon.cli.records import chosen_model, fit_errors_shown, subject_of, write_rows
     from daemon.cli.terminal import working
 
-    subject = subject_of(options)
+    subject = subject_of(options, output)
     instrument = subject.instrument
     reference, forecaster = chosen_model(model or instrument.reference), chosen_model(instrument.model)
     with fit_errors_shown(instrument.id), working(f"Replaying {instrument.id}"):
@@ -76,7 +73,7 @@ def _columns(assessment: "Assessment", timezone: str) -> dict[str, Any]:
     }
     for name, values in assessment.measures.items():
         columns[name] = values[shown]
-        if name in _INSTANTS:
+        if name in INSTANT_MEASURES:
             columns[name] = [
                 iso(round(at), timezone) if np.isfinite(at) else "" for at in values[shown].tolist()
             ]

@@ -13,7 +13,8 @@ from daemon.cli.terminal import printable
 from daemon.errors import UserError
 from daemon.sources.files.limits import ROWS_IN_A_SHEET
 
-Row = Sequence[str | float | datetime | None]
+Cell = str | float | datetime | None
+Row = Sequence[Cell]
 
 
 def write_csv(path: Path, rows: Iterable[Row]) -> int:
@@ -23,16 +24,7 @@ def write_csv(path: Path, rows: Iterable[Row]) -> int:
     with _replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         for row in rows:
-            writer.writerow(
-                [
-                    _inert(cell)
-                    if isinstance(cell, str)
-                    else cell.isoformat()
-                    if isinstance(cell, datetime)
-                    else cell
-                    for cell in row
-                ]
-            )
+            writer.writerow(map(_csv_cell, row))
             count += 1
     return count - 1
 
@@ -42,7 +34,7 @@ def write_xlsx(path: Path, sheets: Mapping[str, Iterable[Row]]) -> int:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
-    def typed(sheet: Any, cell: str | float | datetime | None) -> object:
+    def typed(sheet: Any, cell: Cell) -> object:
         if isinstance(cell, str):
             text = WriteOnlyCell(sheet, printable(cell))
             text.data_type = "s"  # or openpyxl would store "=1+1" as a formula
@@ -67,6 +59,12 @@ def write_xlsx(path: Path, sheets: Mapping[str, Iterable[Row]]) -> int:
                     count += 1
         book.save(draft)
     return count - len(sheets)
+
+
+def _csv_cell(cell: Cell) -> str | float | None:
+    if isinstance(cell, datetime):
+        return cell.isoformat()
+    return _inert(cell) if isinstance(cell, str) else cell
 
 
 @lru_cache(maxsize=1000)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from alerts.findings import amount
 from daemon.cli.options import DEFAULT_CONFIG, ConfigPath
 from daemon.cli.site import open_site
 from daemon.times import say_time
@@ -13,6 +14,8 @@ from models.durations import say_duration
 if TYPE_CHECKING:
     from daemon.config.schema import Config
     from daemon.overview import InstrumentView, Overview
+
+INSTANT_MEASURES = ("failure_earliest", "failure_latest", "onset")
 
 
 def status(
@@ -23,6 +26,7 @@ def status(
     ] = False,
 ) -> None:
     """Did everything report, and is anything moving that should not?"""
+    from daemon.cli.terminal import printable
     from daemon.overview import overview_of
     from daemon.store.series import current_roster
 
@@ -32,7 +36,8 @@ def status(
             current_roster(connection, settings).instrument(instrument)
     if instrument:
         views = [view for view in overview.instruments if view.name == instrument]
-        print(_in_full(views[0], settings.site.timezone) if views else f"{instrument} is retired.")
+        lines = _in_full(views[0], settings.site.timezone) if views else [f"{instrument} is retired."]
+        print(*map(printable, lines), sep="\n")
     else:
         print_overview(overview, settings, brief)
 
@@ -52,10 +57,10 @@ def print_overview(overview: "Overview", config: "Config", brief: bool = False) 
     for job in overview.jobs:
         if job.kind == "poll" and job.error and job.name in sources:
             print(printable(f"WARNING: source {job.name} cannot be read: {job.error}"))
+    channels = {channel.name for channel in config.channels}
     for backlog in overview.backlogs:
-        print(
-            printable(f"WARNING: {backlog.waiting} notices wait for {backlog.channel}. {backlog.error or ''}")
-        )
+        why = (backlog.error or "") if backlog.channel in channels else "It is no longer in the config."
+        print(printable(f"WARNING: {backlog.waiting} notices wait for {backlog.channel}. {why}"))
     if overview.proposals:
         print(f"{len(overview.proposals)} proposed references wait: see `crestwatch reference show`.")
     if overview.incidents:
@@ -81,29 +86,30 @@ def print_overview(overview: "Overview", config: "Config", brief: bool = False) 
         )
 
 
-def _in_full(view: "InstrumentView", zone: str) -> str:
+def _in_full(view: "InstrumentView", zone: str) -> list[str]:
     status, unit = view.status, view.settings.unit
-    lines = [f"{view.name} is {view.level}. {view.remark}".strip()]
+    rows = []
     if status.time is not None:
-        lines += [f"reading   {_figure(status.observed, unit)} at {say_time(status.time, zone)}"]
+        rows += [("reading", f"{_figure(status.observed, unit)} at {say_time(status.time, zone)}")]
     if status.expected is not None:
-        lines += [f"expected  {_banded(status.expected, status.lower, status.upper, unit)}"]
+        rows += [("expected", _banded(status.expected, status.lower, status.upper, unit))]
     for lead, predicted, lower, upper in status.forecast:
-        lines += [f"forecast  {_banded(predicted, lower, upper, unit)} in {say_duration(lead)}"]
+        rows += [("forecast", f"{_banded(predicted, lower, upper, unit)} in {say_duration(lead)}")]
     for name, value in status.measures.items():
-        lines += [
-            f"{name}  {say_time(value, zone) if name.startswith(('failure', 'onset')) else f'{value:.4g}'}"
-        ]
+        if not name.startswith(("state", "markov")):
+            figure = say_time(value, zone) if name in INSTANT_MEASURES else f"{value:.4g}"
+            rows += [(name.replace("_", " "), figure)]
+    if state := _state(status.measures):
+        rows += [("state (next)", state)]
     for role, model in view.models.items():
         period = f"{say_time(model.learned_from, zone)} to {say_time(model.learned_to, zone)}"
         error = _figure(model.summary["scores"].get("rmse"), unit)
-        lines += [f"{role}  {model.summary['name']}, learned from {period}, error {error}"]
-        lines += [f"  {note}" for note in model.summary["notes"]]
-    lines += [
-        f"incident {each.id}  {each.category}, {each.level}: {', '.join(each.rules)}"
-        for each in view.incidents
-    ]
-    return "\n".join(lines)
+        rows += [(role, f"{model.summary['name']}, learned from {period}, error {error}")]
+        rows += [("", note) for note in model.summary["notes"]]
+    rows += [(f"incident {i.id}", f"{i.category}, {i.level}: {', '.join(i.rules)}") for i in view.incidents]
+    width = max((len(label) for label, _ in rows), default=0)
+    headline = f"{view.name} is {view.level}. {view.remark}".strip()
+    return [headline, *(f"{label:{width}}  {text}" for label, text in rows)]
 
 
 def _state(measures: dict[str, float]) -> str:
@@ -122,6 +128,4 @@ def _banded(value: float, lower: float | None, upper: float | None, unit: str) -
 
 
 def _figure(value: float | None, unit: str = "") -> str:
-    from alerts.findings import amount
-
     return "" if value is None else amount(value, unit)

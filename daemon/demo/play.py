@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -17,8 +18,10 @@ from daemon.demo.site import HISTORY_YEARS, STORY, STORY_DAYS, DemoSite
 from daemon.logs import start_logging
 from daemon.monitor import Monitor
 from daemon.overview import overview_of
+from daemon.service import serve
 from daemon.store.database import Store, open_store
 from daemon.store.lock import DaemonLock
+from daemon.web import server
 from models.durations import DAY
 
 
@@ -27,6 +30,10 @@ def play(folder: Path, listen: str, once: bool) -> None:
     with _printing_receiver() as hook:
         site = DemoSite(folder, time.time(), listen, hook)
         config = load_config(site.config_path)
+        if not once:
+            server.listen(
+                config.http, "--listen"
+            ).close()  # before the training, and before its link is shown
         with open_store(config, create=True) as store, closing(DaemonLock(store)) as lock:
             lock.hold()
             _catch_up(site, config, store)
@@ -60,8 +67,6 @@ def _catch_up(site: DemoSite, config: Config, store: Store) -> None:
 
 
 def _go_live(site: DemoSite, config: Config, store: Store, lock: DaemonLock) -> None:
-    from daemon.service import serve
-
     def feed() -> None:
         while not stopped.wait(config.schedule.poll):
             site.feed(time.time())
@@ -70,7 +75,8 @@ def _go_live(site: DemoSite, config: Config, store: Store, lock: DaemonLock) -> 
     threading.Thread(target=feed, daemon=True).start()
     link = config.http.link(f"/#name=demo&token={site.token}")
     print(f"\nThe daemon is now running. Ctrl-C stops it.\n  Open {link}")
-    print(f"  Try  crestwatch explain 1 --config {site.config_path}", flush=True)
+    # As it was called, since `make demo` puts no command on the PATH.
+    print(f"  Try  {sys.argv[0]} explain 1 --config {site.config_path}", flush=True)
     try:
         serve(config, store, lock)
     finally:

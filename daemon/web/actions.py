@@ -70,8 +70,6 @@ def acknowledge(daemon: Served, request: Request, number: int, body: Answer) -> 
 def comment(daemon: Served, request: Request, number: int, body: Answer) -> IncidentBrief:
     """Add `note` to its timeline."""
     who = _who(request, body)
-    if not body.note:
-        raise UserError("write the comment first")
     return _answer(daemon, number, body, lambda incident: people.comment(incident, who, body.note))
 
 

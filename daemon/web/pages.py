@@ -1,7 +1,6 @@
 """The pages: the API's documents, drawn by the templates."""
 
 import math
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -13,6 +12,7 @@ from pydantic_core import to_json
 
 from alerts.levels import Level
 from daemon.config.http import MAKE_A_TOKEN
+from daemon.explanation import reminders_folded
 from daemon.times import say_time
 from daemon.web.documents.health import health_of
 from daemon.web.documents.incidents import incident_in_full
@@ -106,17 +106,6 @@ def _place_in_band(brief: InstrumentBrief) -> int | None:
     return round(min(max(20 + 20 * (brief.observed - brief.lower) / (brief.upper - brief.lower), 0), 60))
 
 
-def _reminders_folded(timeline: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """A day of reminders would bury what people said."""
-    folded = []
-    for are_reminders, run in groupby(timeline, lambda row: row[1].startswith("Reminder. Nobody")):
-        rows = list(run)
-        if are_reminders and len(rows) > 1:
-            rows = [(rows[-1][0], f"{rows[-1][1]} ({len(rows)} reminders since {rows[0][0]})")]
-        folded += rows
-    return folded
-
-
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -129,7 +118,7 @@ _TEMPLATES.globals["make_a_token"] = MAKE_A_TOKEN
 _TEMPLATES.filters |= {
     "figure": _figure,
     "readings": _readings,
-    "reminders_folded": _reminders_folded,
+    "reminders_folded": reminders_folded,
     "rank": Level.named,
     "duration": lambda days: say_duration(days * DAY),
     "place_in_band": _place_in_band,

@@ -19,15 +19,10 @@ from daemon.web.app import make_app
 def serving(
     config: Config, store: Store, clock: Callable[[], float], outage: Callable[[], str | None]
 ) -> Iterator[None]:
-    host, port = config.http.address
     check_certificate(config.http)
-    try:
-        # Bound here, so that a port in use is an error of the command and not of a thread.
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        raise UserError(f"http.listen: cannot listen on {config.http.listen}: {error.strerror}") from None
+    listener = listen(
+        config.http
+    )  # here, so that a port in use is an error of the command and not of a thread
     app = make_app(config, store, clock, outage)
     options = uvicorn.Config(
         app,
@@ -50,6 +45,14 @@ def serving(
         server.should_exit = True
         thread.join(5)
         listener.close()
+
+
+def listen(http: Http, key: str = "http.listen") -> socket.socket:
+    host, port = http.address
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise UserError(f"{key}: cannot listen on {http.listen}: {error.strerror}") from None
 
 
 def check_certificate(http: Http) -> None:

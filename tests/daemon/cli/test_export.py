@@ -100,6 +100,7 @@ def test_an_export_that_fails_leaves_the_earlier_file(monkeypatch):
     ("flags", "cause"),
     [
         (["-o", "out.txt"], "must end in"),
+        (["-o", "out.csv", "--since", "2021-01-01", "--until", "2020-01-01"], "must come before"),
         (["-o", "nowhere/out.xlsx"], "cannot write"),
         (["-o", "out.csv", "--instrument", "Q*"], "nothing in the store matches"),
     ],

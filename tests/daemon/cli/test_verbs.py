@@ -143,3 +143,45 @@ def test_backtest_and_replay_take_a_stored_instrument_with_its_settings(site):
 def test_backtest_says_what_is_wrong(table, tmp_path, more, message):
     with pytest.raises(UserError, match=message):
         rows_from("backtest", table, tmp_path, *more)
+
+
+def test_check_names_the_instruments_whose_red_would_reach_nobody(site):
+    site.configure(channel='groups = ["left"]', more='[[instruments]]\nid = "P1"\ngroup = "left"')
+    assert "would reach nobody" not in site.history("P1").command("check")
+    assert "would reach nobody: P2" in site.history("P2").command("check")
+
+
+def test_check_does_not_claim_to_have_reached_a_chat_service(site):
+    chat = f'[[channels]]\nname = "chat"\nkind = "apprise"\nurls = "json://127.0.0.1:{site.receiver.port}"'
+    assert "channel chat: only --send-test" in site.configure(more=chat).history().command("check")
+
+
+def test_a_source_that_has_left_the_config_blinds_no_instrument(site):
+    site.configure().history().cycle().sql("ALTER TABLE readings RENAME TO moved")
+    assert not site.cycle().view().reporting
+    text = site.config_path.read_text()
+    site.config_path.write_text(text.replace('"scada"', '"new"').replace('"readings"', '"moved"'))
+    assert site.restart().cycle().view().reporting
+
+
+def test_a_name_cannot_steer_the_terminal_from_its_status(site):
+    site.configure().history("P\x1b[2J").cycle()
+    assert "\x1b" not in site.command("status", "P\x1b[2J")
+
+
+def test_a_result_is_never_written_over_the_readings(table, tmp_path):
+    with pytest.raises(UserError, match=r"--output: .* holds the readings"):
+        rows_from("backtest", table, tmp_path, "--output", tmp_path / "dam.csv")
+    assert "P1" in pd.read_csv(tmp_path / "dam.csv")
+
+
+def test_with_no_file_a_record_comes_from_the_usual_config(site, monkeypatch):
+    site.configure(f"{QUICK_MODELS}\n{LIMITS}").history(values=[0, 0.1, 0.3] * 40).cycle()
+    monkeypatch.setenv("CRESTWATCH_CONFIG", str(site.config_path))
+    assert "P1: last-value" in crestwatch("backtest", "--target", "P1", "--from", "2014-12-20")
+
+
+def test_the_demo_refuses_a_port_in_use_before_it_trains(webhook_receiver, tmp_path):
+    with pytest.raises(UserError, match="--listen: cannot listen"):
+        crestwatch("demo", "--folder", tmp_path / "demo", "--listen", f"127.0.0.1:{webhook_receiver.port}")
+    assert not (tmp_path / "demo" / "crestwatch.db").exists()
