@@ -71,7 +71,7 @@ class Reporter:
             if reports := self._make(start, end):
                 self._queue(reports, end)
         except Exception as error:
-            cause = mask(str(error) or repr(error))
+            cause = "it took too long" if isinstance(error, TimeoutError) else mask(str(error) or repr(error))
             log.error("The report could not be made, and will be tried again: %s", cause)
             try:
                 self._note(job.failed(cause, self._clock()))

@@ -72,6 +72,9 @@ def readdress(connection: Connection, channel: ChannelSettings, former: str) -> 
 
 def mark_sent(connection: Connection, row: int, now: float) -> None:
     connection.execute(update(outbox).where(outbox.c.id == row).values(sent_at=now, error=None))
+    # Nothing reads a sent report or digest again, and they are large. The row stays, for its id.
+    about_no_incident = (outbox.c.id == row) & outbox.c.incident_id.is_(None)
+    connection.execute(update(outbox).where(about_no_incident).values(notice={}))
 
 
 def mark_failed(connection: Connection, row: int, error: str) -> None:
