@@ -27,31 +27,32 @@ def claim_store(
     sleep: Callable[[float], None] = time.sleep,
 ) -> Iterator[tuple[Store, DaemonLock]]:
     """With `wait`, try until it works. Exiting instead would send the same notice at every restart."""
-    outage = None
+    outage = Outage(
+        config, {each.name: open_channel(each, config.notices.templates) for each in config.channels}
+    )
+    outage.resume()
     with ExitStack() as claimed:
         while True:
             try:
                 store = claimed.enter_context(open_store(config, create=True))
                 lock = claimed.enter_context(closing(DaemonLock(store)))
                 lock.hold()
-                if outage and outage.told:  # no all-clear for a store that opens but is still full
+                if outage.owes_all_clear:  # no all-clear for a store that opens but is still full
                     with store.write() as connection:
                         put_job(connection, Job("start").succeeded(clock()))
                 break
             except StoreError as error:
                 claimed.close()
-                outage = outage or Outage(
-                    config,
-                    {each.name: open_channel(each, config.notices.templates) for each in config.channels},
-                )
                 outage.failed("start", mask(str(error)), clock())
                 outage.tell(clock(), _PATIENCE if wait else 0)
                 if not wait:
                     raise
                 sleep(_RETRY_EVERY)
-        if outage:
-            outage.worked("start")
+        outage.worked("start")
+        if wait:  # a receiver that stalls must not put off the watch
             threading.Thread(target=_finish_telling, args=(outage, clock), daemon=True).start()
+        else:
+            outage.tell(clock())
         yield store, lock
 
 

@@ -2,22 +2,21 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.interval import IntervalTrigger
-from sqlalchemy import Connection
 
 from alerts.channels.heartbeat import ping
 from alerts.channels.interface import DeliveryError
 from daemon.config.schema import Config
 from daemon.health import problems
 from daemon.monitor import Monitor
-from daemon.store.database import Store
+from daemon.store.database import Store, TakenBackError
 from daemon.store.jobs import get_job
 from daemon.systemd import notify
 from models.durations import MINUTE
@@ -36,7 +35,7 @@ class Timetable:
     def __init__(
         self, config: Config, store: Store, clock: Callable[[], float], may_watch: Callable[[], bool]
     ) -> None:
-        self._store, self._may_watch = _LentStore(store), may_watch
+        self._store, self._may_watch = store.lend(), may_watch
         self.monitor = Monitor(config, self._store, clock)
         self._assessed_at: float | None = None
         steps = self._steps()
@@ -51,10 +50,7 @@ class Timetable:
 
     def take_over_from(self, former: "Timetable") -> None:
         """People who were told that monitoring is down must hear that it is back, and not before it is."""
-        outage = former.monitor.outage
-        self.monitor.outage.told = outage.told
-        if outage.cause:
-            self.monitor.outage.failed("watch", outage.cause, self.monitor.clock())
+        self.monitor.outage.take_over_from(former.monitor.outage, self._steps())
 
     def start(self) -> None:
         self._scheduler.start()
@@ -92,7 +88,7 @@ class Timetable:
         }
 
     def _run(self, name: str, step: Callable[[], object]) -> None:
-        with suppress(SystemExit), self.monitor.minding(name):
+        with self.monitor.minding(name), suppress(TakenBackError):
             step()
 
     def _watch(self) -> None:
@@ -127,23 +123,3 @@ class _FromNow(IntervalTrigger):  # type: ignore[misc]
     def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
         after: datetime = now + self.interval
         return after
-
-
-class _LentStore(Store):
-    """The same store, until it is taken back. Then a straggler cannot undo the work of the next config."""
-
-    def __init__(self, store: Store) -> None:
-        vars(self).update(vars(store))
-        self._taken_back = False
-
-    @contextmanager
-    def write(self) -> Iterator[Connection]:
-        with super().write() as connection:
-            if self._taken_back:
-                raise SystemExit  # ends the thread quietly, past every `except Exception`
-            yield connection
-
-    def take_back(self) -> None:
-        self._taken_back = True
-        with self._one_writer:
-            pass  # a write that had begun has now ended

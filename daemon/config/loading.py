@@ -94,7 +94,10 @@ def _expanded(value: Any, folder: Path, steps: tuple[str | int, ...]) -> Any:
 def _anchored(value: T, folder: Path) -> T:
     anchored: Any = value
     if isinstance(value, Path):
-        anchored = folder / value.expanduser()
+        try:
+            anchored = folder / value.expanduser()
+        except RuntimeError:
+            raise UserError(f"the path {str(value)!r} begins with no known user's home") from None
     elif isinstance(value, SecretStr) and (match := _SQLITE_FILE.fullmatch(value.get_secret_value())):
         escaped = str(folder).replace("%", "%25").replace("?", "%3F")
         anchored = SecretStr(f"{match[1]}{Path(escaped, match[2])}{match[3]}")

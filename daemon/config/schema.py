@@ -30,13 +30,19 @@ class StoreSettings(Settings):
     """Where a copy is kept before an upgrade or a restore: by default, beside an SQLite store."""
 
 
+def _check_local(time: datetime.time) -> datetime.time:
+    if time.tzinfo:  # pydantic also takes a bare number, for seconds after midnight UTC
+        raise ValueError('must be a local time of day, as in "07:00"')
+    return time
+
+
 class Schedule(Settings):
     poll: Duration = MINUTE
     sweep: Duration = 10 * MINUTE
     retrain: Duration = DAY
     retune: Duration = 30 * DAY
     propose: Duration = YEAR
-    digest: datetime.time = datetime.time(7)
+    digest: Annotated[datetime.time, AfterValidator(_check_local)] = datetime.time(7)
     """The local time of the daily digest."""
     report: Duration = 30 * DAY
 

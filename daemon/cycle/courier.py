@@ -15,13 +15,12 @@ from alerts.notice import Notice
 from daemon.config.schema import Config
 from daemon.config.secrets import mask
 from daemon.store.database import Store, StoreError
-from daemon.store.outbox import mark_failed, mark_sent, readdress, send_again, unsent, waiting_lanes
+from daemon.store.outbox import Lane, mark_failed, mark_sent, readdress, send_again, unsent, waiting_lanes
 from models.durations import MINUTE
 
 log = logging.getLogger(__name__)
 
 LONGEST_WAIT = MINUTE
-Lane = tuple[str, str]
 _ALARMS = ("incident.opened", "incident.escalated", "incident.reminder")
 
 

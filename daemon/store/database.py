@@ -1,14 +1,15 @@
 """Connections to the store: any number of readers, and one writer at a time."""
 
+import copy
+import json
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json
-from sqlalchemy import URL, Connection, Table, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from daemon.config.schema import Config
@@ -17,12 +18,15 @@ from daemon.errors import UserError
 WAIT_FOR_WRITER = 10
 """Seconds. Whatever fails for this reason is tried again at the next poll."""
 _WRITER_LOCK = 0x63770001
-_create_engine = partial(create_engine, json_deserializer=from_json)  # several times faster than json
 _LONGEST_TEXT = 2000
 
 
 class StoreError(UserError):
     """The store cannot be reached or written just now."""
+
+
+class TakenBackError(StoreError):
+    """The config that a step was begun under is no longer in force."""
 
 
 class Store:
@@ -32,10 +36,11 @@ class Store:
         except (ArgumentError, ValueError):
             raise UserError('store.url: not a database URL such as "sqlite:///crestwatch.db"') from None
         self._one_writer = threading.Lock()
+        self._taken_back = False
         self.path: Path | None = None
         if self.url.get_backend_name() == "sqlite" and self.url.database not in (None, "", ":memory:"):
             self.path = Path(str(self.url.database))
-            self.engine = _create_engine(self.url, connect_args={"timeout": WAIT_FOR_WRITER}, max_overflow=-1)
+            self.engine = _create_engine(self.url, connect_args={"timeout": WAIT_FOR_WRITER})
             event.listen(self.engine, "connect", _prepare_sqlite)
         elif self.url.get_backend_name() in ("postgresql", "postgres"):
             # The keepalives end, within a minute, a wait on a server that has vanished.
@@ -44,13 +49,11 @@ class Store:
                 "keepalives_idle": 20,
                 "keepalives_interval": 10,
                 "keepalives_count": 3,
+                "tcp_user_timeout": 60_000,
             }
             try:
                 self.engine = _create_engine(
-                    self.url.set(drivername="postgresql+psycopg"),
-                    connect_args=options | {"tcp_user_timeout": 60_000},
-                    pool_pre_ping=True,
-                    max_overflow=-1,
+                    self.url.set(drivername="postgresql+psycopg"), connect_args=options, pool_pre_ping=True
                 )
             except ImportError:
                 raise UserError("store.url: PostgreSQL needs crestwatch's `postgresql` extra") from None
@@ -78,6 +81,8 @@ class Store:
     def write(self) -> Iterator[Connection]:
         """The lock comes first, so that what the block reads still holds when it commits."""
         with self._errors_named(), self._one_writer, self.engine.begin() as connection:
+            if self._taken_back:
+                raise TakenBackError("the daemon is stopping, or has a new config")
             if self.path:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
@@ -90,6 +95,15 @@ class Store:
         """For the few SQLite statements that refuse to run inside one."""
         with self._errors_named(), self.engine.connect() as connection:
             yield connection
+
+    def lend(self) -> "Store":
+        """The same store, for work that must not write after it is taken back."""
+        return copy.copy(self)
+
+    def take_back(self) -> None:
+        self._taken_back = True
+        with self._one_writer:
+            pass  # a write that had begun has now ended
 
     def close(self) -> None:
         self.engine.dispose()
@@ -125,16 +139,26 @@ def insert_many(connection: Connection, table: Table, columns: Sequence[str], ro
             f"INSERT INTO {table.name} ({names}) VALUES ({', '.join('?' * len(columns))})", rows
         )
     else:
-        with cursor.copy(f"COPY {table.name} ({names}) FROM STDIN") as copy:
+        with cursor.copy(f"COPY {table.name} ({names}) FROM STDIN") as stream:
             for row in rows:
-                copy.write_row(row)
+                stream.write_row(row)
 
 
 def fetch_many(connection: Connection, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
     """The reading twin of `insert_many`. Parameters are marked with `?`."""
     cursor = connection.connection.cursor()
-    cursor.execute(sql if connection.dialect.name == "sqlite" else sql.replace("?", "%s"), parameters)
+    cursor.execute(_marked(connection, sql), parameters)
     return list(cursor.fetchall())
+
+
+def execute_many(connection: Connection, sql: str, rows: Sequence[Sequence[object]]) -> None:
+    """One statement for each row of parameters, straight to the driver."""
+    if rows:
+        connection.connection.cursor().executemany(_marked(connection, sql), rows)
+
+
+def _marked(connection: Connection, sql: str) -> str:
+    return sql if connection.dialect.name == "sqlite" else sql.replace("?", "%s")
 
 
 def upsert(connection: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
@@ -153,6 +177,16 @@ def upsert(connection: Connection, table: Table, rows: Sequence[dict[str, Any]])
 def storable_text(text: str) -> str:
     """PostgreSQL's text holds no NUL, and neither store takes a lone surrogate."""
     return text[:_LONGEST_TEXT].replace("\0", "\\0").encode(errors="backslashreplace").decode()
+
+
+def _create_engine(url: URL, **options: Any) -> Engine:
+    # `from_json` is several times faster than `json`, but could not read a lone surrogate back.
+    def to_json(value: object) -> str:
+        return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+
+    return create_engine(
+        url, json_serializer=to_json, json_deserializer=from_json, max_overflow=-1, **options
+    )
 
 
 def _prepare_postgresql(connection: Any, _: object) -> None:

@@ -13,6 +13,8 @@ from alerts.notice import Notice
 from daemon.store.database import storable_text
 from daemon.store.schema import incidents, outbox
 
+Lane = tuple[str, str]
+"""A channel and one of its recipients."""
 _UNSENT = outbox.c.sent_at.is_(None)
 
 
@@ -47,8 +49,7 @@ def channels_told(connection: Connection, incident: int | None) -> set[str]:
     )
 
 
-def waiting_lanes(connection: Connection) -> list[tuple[str, str]]:
-    """Each channel and recipient that has something unsent."""
+def waiting_lanes(connection: Connection) -> list[Lane]:
     query = select(outbox.c.channel, outbox.c.recipient).where(_UNSENT).distinct()
     return [(channel, recipient) for channel, recipient in connection.execute(query)]
 

@@ -141,6 +141,17 @@ def test_a_single_run_that_cannot_open_its_store_tells_people_and_fails(site):
     assert site.heard() == [DOWN]
 
 
+def test_the_end_of_an_outage_is_told_once_though_the_daemon_was_restarted_during_it(site):
+    outage = site.configure().monitor.outage
+    outage.failed("watch", "the disk is full", site.now)
+    outage.tell(site.now, patience=0)
+    site.stop()
+    for _ in range(2):
+        with claim_store(site.config, wait=False):
+            pass
+    assert site.heard() == [DOWN, RESTORED]
+
+
 def test_the_news_of_an_outage_waits_for_a_receiver_that_is_down_too(site):
     outage = site.configure().monitor.outage
     site.receiver.status = 503

@@ -26,6 +26,9 @@ def load(tmp_path):
         ('[schedule]\npoll = "soon"', "schedule.poll: 'soon' is not a duration"),
         ("[schedule]\npoll = 60", "schedule.poll: 60 is not a duration"),
         ('[schedule]\npoll = "0s"', "schedule.poll: '0s' must be longer than zero"),
+        ("[schedule]\ndigest = 7", 'schedule.digest: must be a local time of day, as in "07:00"'),
+        ('[schedule]\ndigest = "07:00+08:00"', "schedule.digest: must be a local time of day"),
+        ('[store]\nbackups = "~no-such-user/x"', "'~no-such-user/x' begins with no known user's home"),
         ('[site]\ntimezone = "Paris"', "site.timezone: 'Paris' is not a time zone"),
         ('[http]\nlisten = "9470"', "http.listen: must be a host and a port"),
         (
