@@ -36,7 +36,7 @@ class Showing:
     figures: dict[str, float]
     """For a dam: bias, rmse, coverage, the irreversible rate, and the least change that it notices."""
     finding: str
-    """What was already wrong in the period it learned from."""
+    """What was already wrong in the period it learned from, or why it cannot be used."""
 
 
 def propose(
@@ -51,12 +51,11 @@ def propose(
     with store.read() as connection:
         record, number = stored_record(connection, instrument, start), series_id(connection, instrument.id)
         declared = all_declarations(connection)
-    if number is None:
-        raise UserError(f"{instrument.id} has no readings")
+    readings = record.readings.before(min(end, now))
+    if number is None or not len(readings):
+        raise UserError(f"{instrument.id} has no readings to learn from in that period")
     try:
-        made = fit(
-            Task("reference", instrument, replace(record, readings=record.readings.before(min(end, now))))
-        )
+        made = fit(Task("reference", instrument, replace(record, readings=readings)))
     except FitError as error:
         raise UserError(f"{instrument.id}: {error}") from None
     model = ModelRow(
@@ -79,14 +78,30 @@ def propose(
 def compare(connection: Connection, instrument: Instrument) -> list[Showing]:
     """The reference in force, and then the proposed one if there is one."""
     record, models = stored_record(connection, instrument), references_of(connection, instrument.id)
+    if not len(record.readings):
+        raise UserError(f"{instrument.id} has no readings to try a reference on")
     shown = [model for standing in ("in force", "proposed") for model in models if model.standing == standing]
+    return [
+        _showing(model, *_baseline_of(connection, model, instrument), record, instrument) for model in shown
+    ]
+
+
+def _baseline_of(
+    connection: Connection, model: ModelRow, instrument: Instrument
+) -> tuple[AnyBaseline | None, str]:
+    """With its finding; or None, and why it cannot be used."""
     try:
-        return [_showing(model, stored_model(connection, model.id), record, instrument) for model in shown]
+        baseline: AnyBaseline = stored_model(connection, model.id)
     except UnreadableModelError as error:
-        raise UserError(f"{instrument.id}: {error}") from None
+        return None, f"It cannot be used: {error}."
+    if not Recipes(instrument).can_apply(model.recipe, all_declarations(connection), model.learned_to):
+        return None, "It cannot be used: it was fitted on another scale, zero or choice of loads."
+    return baseline, baseline.first_day_finding.text if baseline.first_day_finding else ""
 
 
-def _showing(model: ModelRow, baseline: AnyBaseline, record: Record, instrument: Instrument) -> Showing:
+def _showing(
+    model: ModelRow, baseline: AnyBaseline | None, finding: str, record: Record, instrument: Instrument
+) -> Showing:
     readings = record.readings
     first = int(readings.times.searchsorted(readings.times[-1] - YEAR))
     band = expected_band(baseline, record.loads, readings.times)
@@ -104,5 +119,5 @@ def _showing(model: ModelRow, baseline: AnyBaseline, record: Record, instrument:
         if rate := baseline.reference.irreversible_rate:
             figures |= {"irreversible_rate_a_year": rate[0], "irreversible_rate_error": rate[1]}
         figures |= baseline.sensitivity(instrument.dam)
-    finding = baseline.first_day_finding
-    return Showing(model, assessment, Level(assessment.levels[-1]), figures, finding.text if finding else "")
+    level = Level(assessment.levels[-1]) if baseline else Level.UNKNOWN
+    return Showing(model, assessment, level, figures, finding)

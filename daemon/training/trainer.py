@@ -13,7 +13,7 @@ from daemon.config.schema import Config
 from daemon.cycle.records import stored_loads, stored_series
 from daemon.store.database import Store
 from daemon.store.jobs import Job, get_job, put_job
-from daemon.store.models import ModelRow, add_model, ids_in_force, model_data
+from daemon.store.models import ModelRow, add_model, find_models, model_data
 from daemon.training.cluster import ClusterError
 from daemon.training.fits import UNSEEN_READINGS, Fit, Task
 from daemon.training.plan import Order, due_orders
@@ -87,12 +87,8 @@ class Trainer:
         if former and order.same_period:
             readings = readings.since(former.learned_from).through(former.learned_to)
         self._require_enough(order, readings)
-        if (order.role, instrument.structure, order.standing, former) == (
-            "reference",
-            "dam",
-            "in force",
-            None,
-        ):
+        is_first = former is None and order.standing == "in force"
+        if is_first and (instrument.structure, order.role) == ("dam", "reference"):
             readings = self._without_the_newest(readings)
         settings = None if former is None or order.search else former.summary["settings"]
         record = Record(readings, loads[instrument.loads], instrument.structure)
@@ -138,8 +134,8 @@ class Trainer:
 
     def _keep(self, connection: Connection, order: Order, fit: Fit, tuned_at: float, now: float) -> ModelRow:
         standing, former = order.standing if fit.takes_over else "declined", order.former
-        current = ids_in_force(connection).get((order.series.id, order.role))
-        if standing == "in force" and (current and current.id) != (former and former.id):
+        current = find_models(connection, series_id=order.series.id, role=order.role, standing="in force")
+        if standing == "in force" and [each.id for each in current] != ([former.id] if former else []):
             standing = "proposed"  # a person has chosen a reference meanwhile
         model = ModelRow(
             series_id=order.series.id,
@@ -150,7 +146,7 @@ class Trainer:
             learned_to=fit.learned_to,
             fitted_at=now,
             tuned_at=tuned_at,
-            accepted=bool(former and former.accepted),
+            accepted=standing == "in force" and bool(former and former.accepted),
             summary=fit.summary | ({"trial": fit.trial} if fit.trial else {}),
             history=[{"time": now, "what": "fitted", "who": "crestwatch", "why": order.why}],
         )

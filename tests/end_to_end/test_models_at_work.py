@@ -1,5 +1,7 @@
 """Training, references and the rules that need them, on a simulated dam."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -158,6 +160,23 @@ def test_a_reference_is_proposed_compared_accepted_and_rolled_back_on_the_record
     assert "accepted by chief engineer: grouting explains it" in site.command("reference", "show", "P1")
     with pytest.raises(UserError, match="no earlier reference"):
         site.command("reference", "rollback", "P1", "--why", "again")
+
+
+def test_a_proposal_can_be_judged_while_the_reference_in_force_cannot_be_used(site):
+    begin(site, simulated_dam())
+    site.configure(QUICK_MODELS + "\nscale = 1000", CALM)
+    assert "another scale" in site.command("reference", "propose", "P1")
+    with site.store.write() as connection:
+        connection.exec_driver_sql("UPDATE models SET data = NULL WHERE standing = 'in force'")
+    shown = site.command("reference", "compare", "P1")
+    assert ("damaged" in shown, "unknown" in shown, "normal" in shown) == (True, True, True)
+
+    site.command("reference", "accept", "P1", "--why", os.fsdecode("换算".encode("gbk") + b"\xff"))
+    assert "accepted by" in site.command("reference", "show", "P1")
+    site.command("declare", "exclude", "P1", "--from", "2000-01-01", "--to", "2030-01-01", "--why", "unsound")
+    for verb in ("compare", "propose"):
+        with pytest.raises(UserError, match="no readings"):
+            site.command("reference", verb, "P1")
 
 
 def test_a_dam_that_is_already_drifting_shows_until_a_person_accepts_it(site):
