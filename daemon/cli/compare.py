@@ -8,7 +8,6 @@ from typer import Option
 
 from daemon.cli.options import Mode, Output, Plot, RecordOptions, Start, lead_of, with_option_groups
 from daemon.errors import UserError
-from models.recipe import MODEL_NAMES
 
 
 @with_option_groups
@@ -30,6 +29,7 @@ def compare(
     from models.backtest import backtest
     from models.interface import FitError
     from models.published.comparison import measures_of
+    from models.recipe import MODEL_NAMES
 
     lead = lead_of(mode, horizon)
     names = [name.strip() for given in models or MODEL_NAMES for name in given.split(",")]

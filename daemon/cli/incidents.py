@@ -3,15 +3,16 @@
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from alerts.incidents import people
-from alerts.incidents.incident import Change, Incident
 from daemon.cli.options import DEFAULT_CONFIG, ConfigPath, Who, duration_of
 from daemon.cli.site import open_site
 from daemon.times import parse_instant, say_time
+
+if TYPE_CHECKING:
+    from alerts.incidents.incident import Change, Incident
 
 Number = Annotated[int, Argument(metavar="INCIDENT", help="The incident's number.")]
 Note = Annotated[str, Option("--why", "--note", help="A note for the record.")]
@@ -57,11 +58,15 @@ def explain(number: Number, config: ConfigPath = DEFAULT_CONFIG) -> None:
 
 def acknowledge(number: Number, who: Who, note: Note = "", config: ConfigPath = DEFAULT_CONFIG) -> None:
     """Say that you are on it. Reminders stop until its level rises."""
+    from alerts.incidents import people
+
     _answer(config, number, lambda incident, _: people.acknowledge(incident, who, note))
 
 
 def comment(number: Number, text: str, who: Who, config: ConfigPath = DEFAULT_CONFIG) -> None:
     """Add a note to an incident's timeline."""
+    from alerts.incidents import people
+
     _answer(config, number, lambda incident, _: people.comment(incident, who, text))
 
 
@@ -73,8 +78,9 @@ def shelve(
     config: ConfigPath = DEFAULT_CONFIG,
 ) -> None:
     """Keep an incident quiet until a time. A higher level or a new rule still notifies."""
+    from alerts.incidents import people
 
-    def act(incident: Incident, zone: str) -> Change:
+    def act(incident: "Incident", zone: str) -> "Change":
         is_span = until[-1:].islower()
         end = time.time() + duration_of("--until", until) if is_span else parse_instant(until, zone)
         return people.shelve(incident, end, who, note)
@@ -84,10 +90,12 @@ def shelve(
 
 def close(number: Number, who: Who, note: Note = "", config: ConfigPath = DEFAULT_CONFIG) -> None:
     """End an incident. A new reading that is still in breach opens another."""
+    from alerts.incidents import people
+
     _answer(config, number, lambda incident, _: people.close(incident, who, note, time.time()))
 
 
-def print_incidents(found: Sequence[Incident], zone: str) -> None:
+def print_incidents(found: Sequence["Incident"], zone: str) -> None:
     from daemon.cli.terminal import print_table
     from daemon.explanation import standing_of
 
@@ -106,7 +114,7 @@ def print_incidents(found: Sequence[Incident], zone: str) -> None:
     print_table(["incident", "level", "category", "about", "rules", "since", "standing"], rows)
 
 
-def _answer(config: Path, number: int, act: Callable[[Incident, str], Change]) -> None:
+def _answer(config: Path, number: int, act: Callable[["Incident", str], "Change"]) -> None:
     from daemon.answers import answer
     from daemon.cli.terminal import printable
     from daemon.explanation import standing_of

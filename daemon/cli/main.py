@@ -1,8 +1,8 @@
 """The `crestwatch` command."""
 
+import gc
 import os
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -64,6 +64,8 @@ app.command()(limits.limits)
 
 def _show_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"crestwatch {version('crestwatch')}")
         raise typer.Exit
 
@@ -78,8 +80,12 @@ def _options(
 def main() -> None:
     # The matrices are small: threads inside BLAS only get in the way of the worker processes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # By default the collector runs every 700 objects, which is felt in imports and on a large site.
+    gc.set_threshold(50_000)
     try:
         app()
     except UserError as error:
         print(f"crestwatch: {mask(str(error))}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or Python would comb through every library once more as it exits

@@ -31,7 +31,7 @@ def status(
     from daemon.store.series import current_roster
 
     with open_site(config) as (settings, store), store.read() as connection:
-        overview = overview_of(connection, settings, time.time(), around=instrument)
+        overview = overview_of(connection, settings, time.time(), around=instrument, with_models=False)
         if instrument:
             current_roster(connection, settings).instrument(instrument)
     if instrument:

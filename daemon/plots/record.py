@@ -30,6 +30,7 @@ _MARKS = {
 _MOST_POINTS = 2000
 _LIMIT_REACH = 1.0
 """A limit further from the readings than this many times their range would flatten them."""
+_LETTER, _LINE = 0.09, 0.18
 _CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "WenQuanYi Micro Hei", "Microsoft YaHei")
 
 
@@ -39,9 +40,9 @@ def draw_record(assessment: Assessment, instrument: Instrument, timezone: str) -
 
 def draw_history(history: History, timezone: str, size: tuple[float, float], title: str = "") -> Figure:
     """The readings; below them a dam's residuals, or a slope's velocity and its inverse; then the levels."""
-    figure = Figure(figsize=size, layout="constrained")
+    figure = Figure(figsize=size)
     if title:
-        figure.suptitle(title, fontweight="bold", **_as_text())
+        figure.suptitle(title, y=1 - 0.08 / size[1], fontweight="bold", **_as_text())
     unit, times = history.instrument.unit, history.readings.times
     panels = _panels(history)
     heights = (3, *(1.5 for _ in panels), 1.7)
@@ -65,7 +66,7 @@ def draw_history(history: History, timezone: str, size: tuple[float, float], tit
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="#e4e7ea", linewidth=0.6)
         axes.set_axisbelow(True)
-    figure.align_ylabels()
+    _set_margins(figure, titled=bool(title))
     return figure
 
 
@@ -73,6 +74,23 @@ def png_of(figure: Figure) -> bytes:
     picture = BytesIO()
     figure.savefig(picture, format="png", dpi=120)
     return picture.getvalue()
+
+
+def _set_margins(figure: Figure, titled: bool) -> None:
+    """From the labels' lengths, in inches. A layout engine would take as long again as the drawing."""
+    (width, height), top = figure.get_size_inches(), figure.axes[0]
+    ticks = [
+        label
+        for axes in figure.axes
+        for label in axes.yaxis.get_major_formatter().format_ticks(list(axes.get_yticks()))
+    ]
+    beside_ticks = 0.15 + _LETTER * max(map(len, ticks))
+    left = beside_ticks + _LINE * max(axes.get_ylabel().count("\n") + 1 for axes in figure.axes) + 0.05
+    right = 0.2 + _LETTER * max((len(limit.get_text()) for limit in top.texts), default=0)
+    above = 0.35 + 0.3 * titled + _LINE * bool(top.get_title("left"))
+    figure.subplots_adjust(left / width, 0.55 / height, 1 - right / width, 1 - above / height, hspace=0.12)
+    for axes in figure.axes:
+        axes.yaxis.set_label_coords(-beside_ticks / (width - left - right), 0.5)
 
 
 def _panels(history: History) -> dict[str, tuple[Floats, str]]:
@@ -124,7 +142,7 @@ def _draw_limits(axes: Axes, instrument: Instrument) -> None:
             axes.annotate(f"{name} {amount(bound, '')}", **where, **style)
     if far:
         said = "; ".join(f"{name} {', '.join(bounds)}" for name, bounds in far.items())
-        axes.set_title(f"Limits off the plot: {said}", loc="left", fontsize="small", pad=22)
+        axes.set_title(f"Limits off the plot: {said}", loc="left", fontsize="small", y=1, pad=22)
 
 
 def _draw_failure_window(axes: Axes, history: History, timezone: str) -> None:

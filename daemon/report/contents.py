@@ -11,6 +11,7 @@ from daemon.config.instruments import Instrument
 from daemon.config.schema import Config
 from daemon.declarations import retired_names
 from daemon.history import History, Period
+from daemon.overview import rank_of
 from daemon.report.behaviour import Agreement, Creep, Drift, agreement_of, creep_of, drift_of, sketch_of
 from daemon.report.completeness import PACE_READINGS, Completeness, completeness_of
 from daemon.store.incidents import incidents_between, timeline
@@ -56,8 +57,7 @@ class Entry:
 
     @property
     def urgency(self) -> tuple[float, float]:
-        """Unknown ranks just above normal."""
-        return 0.5 if self.level == Level.UNKNOWN else self.level, self.drift.strength if self.drift else 0
+        return rank_of(self.level), self.drift.strength if self.drift else 0
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ class InstrumentInFull:
 def site_of(daemon: Daemon) -> Site:
     site, now = daemon.config.site, daemon.clock()
     with daemon.store.read() as connection:
-        overview = overview_of(connection, daemon.config, now)
+        overview = overview_of(connection, daemon.config, now, with_models=False)
         recent = incidents_between(connection, now - RECENT, now)
         series = all_series(connection) if overview.proposals else {}
     proposed = {model.series_id for model in overview.proposals}

@@ -93,6 +93,7 @@ def test_the_light_verbs_load_no_numeric_library(site, words):
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"numpy", "pandas", "scipy", "matplotlib"}
+    assert ("pydantic" in loaded) == (words != ["--help"])
 
 
 def test_status_shows_the_markov_state_of_a_forecaster_that_has_one(site):

@@ -1,4 +1,3 @@
-from daemon.store.jobs import get_job
 from daemon.times import say_time
 from models.durations import DAY, HOUR
 
@@ -29,6 +28,8 @@ def test_the_report_is_mailed_once_a_period_and_outlasts_a_mail_outage_and_a_res
     (attachment,) = message.iter_attachments()
     assert attachment.get_filename().endswith(".html")
     assert b"Test valley: monitoring report" in attachment.get_payload(decode=True)
+    with site.store.read() as connection:
+        assert not connection.exec_driver_sql("SELECT id FROM outbox WHERE notice LIKE '%<html%'").all()
 
 
 def test_a_report_that_fails_holds_up_no_warning_and_is_made_later_from_the_same_start(site, monkeypatch):
@@ -39,7 +40,7 @@ def test_a_report_that_fails_holds_up_no_warning_and_is_made_later_from_the_same
         assert ("opened", "P1", "orange") in site.read(25, pace=7 * DAY)
         assert settled(site) == []
     assert settled(site, 60) == []
-    with site.store.read() as connection:
-        assert get_job(connection, "report").failures == 1
+    assert [each.rules for each in site.incidents() if each.subject == "report"] == [["failed_report"]]
     (heard,) = settled(site, HOUR)
+    assert "report" not in [each.subject for each in site.incidents()]
     assert heard["note"].startswith(f"From {say_time(start, 'UTC')}")
