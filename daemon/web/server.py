@@ -50,9 +50,14 @@ def serving(
 def listen(http: Http, key: str = "http.listen") -> socket.socket:
     host, port = http.address
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         raise UserError(f"{key}: cannot listen on {http.listen}: {error.strerror}") from None
+    # asyncio sets this only on sockets of its own making. Without it, each small answer waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def check_certificate(http: Http) -> None:

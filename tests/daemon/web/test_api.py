@@ -1,4 +1,5 @@
 import re
+import socket
 from urllib.parse import urljoin
 
 import numpy as np
@@ -6,13 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from daemon.config.http import Http
 from daemon.config.instruments import Instrument
 from daemon.history import History
 from daemon.web.documents.curves import curves_of
+from daemon.web.server import listen
 from models.durations import DAY, HOUR
 from models.interface import Band
 from models.record import Series
 from tests.support.pages import ODD_NAME
+from tests.support.receivers import free_port
 from tests.support.site import LIMITS
 
 
@@ -122,6 +126,12 @@ def test_every_link_leads_somewhere_and_stays_under_a_proxys_path(web):
             proxied = urljoin(f"/watch/{path}", link)
             assert proxied.startswith("/watch/")
             assert web.get(proxied.removeprefix("/watch")).status_code == 200
+
+
+def test_a_small_answer_is_not_held_back_for_an_acknowledgement():
+    http = Http(listen=f"127.0.0.1:{free_port()}")
+    with listen(http) as listener, socket.create_connection(http.address), listener.accept()[0] as served:
+        assert served.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_a_lost_store_is_told_and_not_shown_as_an_empty_site(web):
