@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 
-from alerts.rules.assess import AnyBaseline, Assessment, assess, expected_band, fit_baseline, fit_lookout
+from alerts.rules.assess import AnyBaseline, Assessment, assess, expected_band, fit_baseline
+from alerts.rules.forecast import fit_lookout
 from alerts.rules.settings import RuleSettings
 from alerts.rules.verdict import Evidence
 from models.interface import FitError, Model

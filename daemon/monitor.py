@@ -13,6 +13,7 @@ from daemon.cycle.courier import Courier
 from daemon.cycle.digest import queue_digest_if_due
 from daemon.cycle.ingest import Poller
 from daemon.cycle.outage import Outage
+from daemon.cycle.round import Urgency
 from daemon.errors import UserError
 from daemon.report.attachments import attachments_for
 from daemon.report.mailing import Reporter
@@ -56,21 +57,19 @@ class Monitor:
     def poll_and_assess(self, poller: Poller) -> bool:
         """Gives whether histories still wait. They are left to `assess`, so as to put off no poll."""
         job = self.poll(poller)
-        more = self._run_pass()
+        more = self.assess(Urgency.NEW_READINGS)
         if not job.error and poller.sweep_if_due(self.stopping.is_set):
-            more = self._run_pass()
+            more = self.assess(Urgency.NEW_READINGS)
         return more
 
-    def assess(self) -> None:
-        while self._run_pass():
-            pass
-
-    def _run_pass(self) -> bool:
-        if self.stopping.is_set():
-            return False
-        more = self._assessor.run_pass()
-        self.courier.dispatch()
-        return more
+    def assess(self, down_to: Urgency = Urgency.HISTORY) -> bool:
+        """Pass after pass, until nothing so urgent is left. Gives whether anything is."""
+        while not self.stopping.is_set():
+            left = self._assessor.run_pass()
+            self.courier.dispatch()
+            if left < down_to:
+                return bool(left)
+        return False
 
     def keep_house(self) -> None:
         queue_digest_if_due(self.store, self.config, self.clock())

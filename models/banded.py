@@ -63,7 +63,7 @@ class BandedReference:
         readings, expectation = record.readings, train(record)
         errors = np.full(len(readings), np.nan)
         for start, stop in forward_folds(len(readings), 0.5):
-            predicted, _ = train(_first(record, start)).expect(record.loads, readings.times[start:stop])
+            predicted, _ = train(record[:start]).expect(record.loads, readings.times[start:stop])
             errors[start:stop] = readings.values[start:stop] - predicted
         tried = Series(readings.times, errors)[np.isfinite(errors)]
         summary = _scored(summary, tried.values)
@@ -100,7 +100,7 @@ class BandedForecaster:
         readings, predictor = record.readings, train(record)
         leads = leads_out_to(max(horizon, 4 * readings.pace), readings)
         trials = [
-            _try_fold(train(_first(record, start)), record, start, stop, leads)
+            _try_fold(train(record[:start]), record, start, stop, leads)
             for start, stop in forward_folds(len(readings), 0.5)
         ]
         next_errors, *ahead_errors = (np.concatenate(errors) for errors in zip(*trials, strict=True))
@@ -178,11 +178,6 @@ def with_loads(record: Record, wanted: tuple[str, ...]) -> tuple[Record, tuple[s
     if len(readings) < len(times):
         notes.append(f"{len(times) - len(readings)} readings from before the loads begin are left out")
     return replace(record, readings=readings), tuple(starts), tuple(notes)
-
-
-def _first(record: Record, count: int) -> Record:
-    # The loads stay whole so that their lags are worked out once; every feature of them is causal.
-    return replace(record, readings=record.readings[:count])
 
 
 def _try_fold(predictor: Predictor, record: Record, start: int, stop: int, leads: Floats) -> list[Floats]:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.record import Floats
+from models.stacks import deeper, picked
 from models.storage import storable
 
 STATES = 4
@@ -34,7 +35,8 @@ class MarkovChain:
 
     def states(self, residuals: Floats) -> NDArray[np.intp]:
         """From 0 to 3. Residuals outside the range go to the end states."""
-        return self.edges[1:-1].searchsorted(residuals)
+        axes = residuals.ndim - self.edges.ndim + 1
+        return np.asarray(sum(residuals > deeper(edge, axes) for edge in self.edges.T[1:-1]))
 
     def next_probabilities(self, recent: Floats) -> Floats:
         """(..., up to 4 residuals, oldest first) -> (..., 4 states).
@@ -43,7 +45,10 @@ class MarkovChain:
         A NaN residual has no say; with none left, the answer is NaN.
         """
         newest_first = recent[..., ::-1][..., :STEPS]
-        rows = self.transitions[np.arange(newest_first.shape[-1]), self.states(newest_first)]
+        starts = STATES * (STATES * np.arange(newest_first.shape[-1]) + self.states(newest_first))
+        rows = picked(
+            self.transitions.reshape(*self.edges.shape[:-1], -1), starts[..., None] + np.arange(STATES)
+        )
         votes = (rows * np.isfinite(newest_first)[..., None]).sum(axis=-2)
         total = votes.sum(axis=-1, keepdims=True)
         return np.asarray(votes / np.where(total > 0, total, np.nan))

@@ -13,6 +13,7 @@ from models.storage import storable
 
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
+Indices = NDArray[np.intp]
 Structure = Literal["dam", "slope"]
 T = TypeVar("T")
 
@@ -81,6 +82,10 @@ class Record:
     readings: Series
     loads: Loads = field(default_factory=Loads)
     structure: Structure = "dam"
+
+    def __getitem__(self, rows: slice | Bools) -> "Record":
+        """Some of the readings, with the whole of the loads."""
+        return Record(self.readings[rows], self.loads, self.structure)
 
     def before(self, time: float) -> "Record":
         return Record(self.readings.before(time), self.loads.before(time), self.structure)

@@ -85,7 +85,8 @@ def picked(rows: NDArray[Any], places: NDArray[np.intp]) -> NDArray[Any]:
     """`rows[places]`, row by row in a stack. No place may be negative."""
     if rows.ndim == 1:
         return rows.take(places)
-    return rows.take(places + deeper(np.arange(0, rows.size, rows.shape[-1]), places.ndim - 1))
+    starts = deeper(np.arange(0, rows.size, rows.shape[-1]), places.ndim - 1)
+    return np.asarray(rows.take(places + starts))
 
 
 def interpolated(places: Floats, knots: Floats, values: Floats) -> Floats:

@@ -1,35 +1,48 @@
 """All the structural rules on one instrument. The daemon and `replay` both come through here."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import reduce
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from alerts.findings import Finding
 from alerts.levels import Level
 from alerts.rules.dam.baseline import DamBaseline, fit_dam_baseline
-from alerts.rules.forecast import LEADS, judge_forecast, reach
+from alerts.rules.forecast import Lookout, Origins, forecasts, judge_forecast
 from alerts.rules.limits import judge_rates, judge_values, readings_in_window
 from alerts.rules.loads import stale_loads
 from alerts.rules.settings import RuleSettings
 from alerts.rules.slope.baseline import SlopeBaseline, fit_slope_baseline
 from alerts.rules.verdict import Evidence, Judgement, Levels, Verdict
-from models.interface import Band, Forecaster, Model
+from models.interface import Band, Model
 from models.record import Floats, Loads, Record
-from models.storage import storable
+from models.stacks import in_stacks, likeness, stacked
 
 AnyBaseline = DamBaseline | SlopeBaseline
 """An instrument's frozen normal: a dam's reference with its thresholds, or a slope's usual rate."""
 _LIMIT_MEMORY = 100
+_READINGS_AN_EXPECTATION = 25
+"""An expected value takes about as much room as rules do for so many."""
 
 
-@storable("lookout")
-@dataclass(frozen=True, eq=False)
-class Lookout:
-    """A forecaster, and the lead times that it was fitted for."""
+class Case(NamedTuple):
+    """The limits judge every reading that is asked about; each model may begin at a later index."""
 
-    forecaster: Forecaster
-    leads: Floats
+    evidence: Evidence
+    settings: RuleSettings
+    baseline: AnyBaseline | None
+    lookout: Lookout | None = None
+    baseline_from: int = 0
+    forecast_from: int = 0
+
+
+class Expecting(NamedTuple):
+    baseline: AnyBaseline | None
+    loads: Loads
+    times: Floats
+    until: float = np.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,16 +50,10 @@ class Assessment:
     evidence: Evidence
     verdicts: list[Verdict]
     measures: dict[str, Floats]
-    assessable: np.ndarray
-    """Where being within the rules means normal, and not merely that nothing could be checked."""
+    levels: Levels
+    """Normal only where something that counts could be checked."""
     forecast: Band | None
     """From the newest reading, for each of the lookout's leads."""
-
-    @cached_property
-    def levels(self) -> Levels:
-        quiet = self.assessable.astype(np.int8) - 1
-        worst = np.maximum.reduce([quiet, *(verdict.levels for verdict in self.verdicts)])
-        return np.where(worst > 0, worst, quiet)
 
     def findings(self, index: int) -> list[Finding]:
         """What is above normal at a reading, worst first."""
@@ -61,15 +68,6 @@ def fit_baseline(record: Record, model: Model) -> AnyBaseline:
     return fit_dam_baseline(record, model) if record.structure == "dam" else fit_slope_baseline(record)
 
 
-def fit_lookout(
-    record: Record, model: Model, settings: RuleSettings, tuned: dict[str, object] | None = None
-) -> Lookout:
-    pace = record.readings[-_LIMIT_MEMORY:].pace
-    horizon = reach(settings.horizon, pace)
-    forecaster = model.fit_forecaster(record, horizon, settings=tuned)
-    return Lookout(forecaster, np.unique(np.linspace(pace, horizon, min(LEADS, round(horizon / pace)))))
-
-
 def memory(baseline: AnyBaseline | None, lookout: Lookout | None, settings: RuleSettings, pace: float) -> int:
     """How many readings before one can affect its assessment."""
     return _LIMIT_MEMORY + max(
@@ -80,49 +78,85 @@ def memory(baseline: AnyBaseline | None, lookout: Lookout | None, settings: Rule
 
 
 def expected_band(baseline: AnyBaseline | None, loads: Loads, times: Floats, until: float = np.inf) -> Band:
-    """The reference's band, left unknown where a load is missing, and from `until` on."""
-    if baseline is None or not len(times):
-        return Band.unknown(len(times))
+    return expected_bands([Expecting(baseline, loads, times, until)])[0]
+
+
+def expected_bands(asked: Sequence[Expecting]) -> list[Band]:
+    """Each reference's band, left unknown where a load is missing, and from `until` on."""
+
+    def kind(each: Expecting) -> tuple[Hashable, int]:
+        if not isinstance(each.baseline, DamBaseline):
+            return None, len(each.times)
+        shared = likeness(each.baseline.reference), each.loads, each.until
+        return shared, len(each.times) * _READINGS_AN_EXPECTATION
+
+    return in_stacks(asked, kind, _expect)
+
+
+def _expect(alike: list[Expecting]) -> list[Band]:
+    baseline, loads, times, until = alike[0]
+    unknown = [Band.unknown(len(times))] * len(alike)
+    if not isinstance(baseline, DamBaseline):
+        return unknown
+    times = stacked([each.times for each in alike])
     blind = times >= until
     for stale in stale_loads(loads, baseline.summary.loads, times).values():
         blind |= stale
     if blind.all():
-        return Band.unknown(len(times))
-    band = baseline.expect(loads, times)
-    if not blind.any():
-        return band
+        return unknown
+    band = stacked([cast(DamBaseline, each.baseline).reference for each in alike]).expect(loads, times)
     gap = np.where(blind, np.nan, 0.0)
-    return Band(band.predicted + gap, band.lower + gap, band.upper + gap, band.outside)
+    return Band(band.predicted + gap, band.lower + gap, band.upper + gap, band.outside & ~blind).unstacked()
 
 
 def assess(
-    evidence: Evidence,
-    settings: RuleSettings,
-    baseline: AnyBaseline | None,
-    lookout: Lookout | None = None,
-    *,
-    baseline_from: int = 0,
-    forecast_from: int = 0,
+    evidence: Evidence, settings: RuleSettings, baseline: AnyBaseline | None, lookout: Lookout | None = None
 ) -> Assessment:
-    """The limits judge every reading that is asked about; each model may begin at a later index."""
-    readings = evidence.record.readings
+    return assess_all([Case(evidence, settings, baseline, lookout)])[0]
+
+
+def assess_all(cases: Sequence[Case]) -> list[Assessment]:
+    """Each is assessed as it would be alone, but those of like shape share the work."""
+    origins = {
+        place: Origins(lookout, evidence.record, max(evidence.first, first))
+        for place, (evidence, _, _, lookout, _, first) in enumerate(cases)
+        if lookout
+    }
+    bands = dict(zip(origins, forecasts(list(origins.values())), strict=True))
+    judgements = [_judge(case) for case in cases]
+    return [
+        _assessment(case, judgement, (origins[place], bands[place]) if case.lookout else None)
+        for place, (case, judgement) in enumerate(zip(cases, judgements, strict=True))
+    ]
+
+
+def _judge(case: Case) -> Judgement:
+    evidence, settings, baseline = case[:3]
+    asked = replace(evidence, first=max(evidence.first, case.baseline_from))
+    if isinstance(baseline, DamBaseline):
+        return baseline.judge(asked, settings.dam, settings.states)
+    if isinstance(baseline, SlopeBaseline):
+        return baseline.judge(asked, settings.slope, settings.states)
+    return Judgement()
+
+
+def _assessment(case: Case, judgement: Judgement, ahead: tuple[Origins, Band] | None) -> Assessment:
+    evidence, settings, readings = case.evidence, case.settings, case.evidence.record.readings
     verdicts = [judge_values(readings, settings)] if settings.limits else []
     verdicts += [judge_rates(readings, settings, evidence.first)] if settings.rate_limits else []
     # Without a baseline the limits are all there is to check. With one, it has to have its say.
-    assessable = np.full(len(readings), baseline is None and bool(verdicts))
-    judgement, asked = Judgement(), replace(evidence, first=max(evidence.first, baseline_from))
-    if isinstance(baseline, DamBaseline):
-        judgement = baseline.judge(asked, settings.dam, settings.states)
-    elif isinstance(baseline, SlopeBaseline):
-        judgement = baseline.judge(asked, settings.slope, settings.states)
-    for verdict in judgement.verdicts:
-        assessable |= verdict.levels != Level.UNKNOWN
+    counted = _worst(judgement.verdicts if case.baseline else verdicts, len(readings))
     verdicts += judgement.verdicts
     forecast = None
-    if lookout:
-        first = max(evidence.first, forecast_from)
-        verdict, forecast = judge_forecast(
-            lookout.forecaster, evidence.record, settings, lookout.leads, first
-        )
-        verdicts.append(verdict)
-    return Assessment(evidence, verdicts, judgement.measures, assessable, forecast)
+    if ahead:
+        origins, band = ahead
+        verdicts.append(judge_forecast(origins, band, settings))
+        forecast = band[-len(origins.lookout.leads) :]
+    worst = _worst(verdicts, len(readings))
+    return Assessment(evidence, verdicts, judgement.measures, np.where(worst > 0, worst, counted), forecast)
+
+
+def _worst(verdicts: list[Verdict], count: int) -> Levels:
+    if not verdicts:
+        return np.full(count, Level.UNKNOWN.value, dtype=np.int8)
+    return reduce(np.maximum, [verdict.levels for verdict in verdicts])

@@ -49,15 +49,17 @@ def judge_rates(readings: Series, settings: RuleSettings, first: int = 0) -> Ver
     """A jump keeps its level for one more reading unless that reading undoes it, so that it is confirmed."""
     window = settings.rate_window
     skipped = max(int(readings.times.searchsorted(readings.times[max(first - 1, 0)] - 2 * window)) - 4, 0)
-    rates = rates_a_day(readings[skipped:], window)
-    stays = ~came_back(readings.values[skipped:])[1:] & (np.abs(rates[:-1]) > np.abs(rates[1:]))
-    rates[1:] = np.where(stays, rates[:-1], rates[1:])
-    for index in np.flatnonzero(np.abs(rates) > min(settings.rate_limits.values())).tolist():
-        if _is_back_in_place(readings, skipped + index, window, rates[index]):
-            rates[index] = 0.0
-    levels = np.zeros(len(readings), dtype=np.int8)
-    for name, limit in settings.rate_limits.items():
-        levels[skipped:][np.abs(rates) > limit] = Level.named(name)
+    levels, values = np.zeros(len(readings), dtype=np.int8), readings.values[skipped:]
+    # No rate is above that of the whole range in one window, which is seldom near a limit.
+    if (values.max() - values.min()) * DAY / window > (least := min(settings.rate_limits.values())):
+        rates = rates_a_day(readings[skipped:], window)
+        stays = ~came_back(values)[1:] & (np.abs(rates[:-1]) > np.abs(rates[1:]))
+        rates[1:] = np.where(stays, rates[:-1], rates[1:])
+        for index in np.flatnonzero(np.abs(rates) > least).tolist():
+            if _is_back_in_place(readings, skipped + index, window, rates[index]):
+                rates[index] = 0.0
+        for name, limit in settings.rate_limits.items():
+            levels[skipped:][np.abs(rates) > limit] = Level.named(name)
 
     def explain(index: int) -> Finding:
         level, rate = Level(levels[index]), float(rates[index - skipped])

@@ -27,12 +27,12 @@ def stale_loads(loads: Loads, needed: tuple[str, ...], times: Floats) -> dict[st
 
 def loads_due_at(loads: Loads, needed: tuple[str, ...]) -> float:
     """When the next value of a needed load is due. Readings from then on wait for it."""
-    due = np.inf
-    for name in _SHORTEST_GRACE.keys() & needed:
-        series: Series = getattr(loads, name)
-        if len(series) > 1:
-            due = min(due, series.times[-1] + loads.shared(("paces", name), partial(_paces, series))[-1])
-    return float(due)
+
+    def due_at() -> float:
+        each: list[Series] = [getattr(loads, name) for name in _SHORTEST_GRACE.keys() & needed]
+        return float(min((s.times[-1] + _paces(s)[-1] for s in each if len(s) > 1), default=np.inf))
+
+    return loads.shared(("due", needed), due_at)
 
 
 def jumped_before(load: Series, time: float, span: float) -> float | None:

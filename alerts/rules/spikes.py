@@ -19,8 +19,9 @@ def recent_noise(values: Floats) -> Floats:
 
 def came_back(values: Floats) -> Bools:
     """Whether each reading undoes most of the move that the one before it made."""
-    back = np.zeros(len(values), dtype=bool)
-    back[2:] = np.abs(values[2:] - values[:-2]) < 0.5 * np.abs(values[1:-1] - values[:-2])
+    back = np.zeros(values.shape, dtype=bool)
+    before = values[..., :-2]
+    back[..., 2:] = np.abs(values[..., 2:] - before) < 0.5 * np.abs(values[..., 1:-1] - before)
     return back
 
 
@@ -28,17 +29,19 @@ def ends_spike(values: Floats) -> Bools:
     """Whether each reading shows the one before it to have been a spike."""
     back = came_back(values)
     if back.any():
-        back[2:] &= np.abs(values[1:-1] - values[:-2]) > SPIKE_SIZE * _usual_difference(values, order=1)[1:-1]
+        usual = _usual_difference(values, order=1)[..., 1:-1]
+        back[..., 2:] &= np.abs(values[..., 1:-1] - values[..., :-2]) > SPIKE_SIZE * usual
     return back
 
 
 def _usual_difference(values: Floats, order: int) -> Floats:
     """The median size of the differences that were known before each reading; zero until there are enough."""
-    usual = np.zeros(len(values))
-    if len(values) > _FEWEST_CHANGES + order:
-        sizes = np.abs(np.diff(values[:-1], order))
+    usual = np.zeros(values.shape)
+    if values.shape[-1] > _FEWEST_CHANGES + order:
+        sizes = np.abs(np.diff(values[..., :-1], order))
         # The filter needs a full window, and may only be padded with what came first.
-        padded = np.concatenate([np.resize(sizes[:_FEWEST_CHANGES], WINDOW), sizes])
-        medians = median_filter(padded, WINDOW, origin=WINDOW // 2)
-        usual[_FEWEST_CHANGES + order :] = medians[WINDOW + _FEWEST_CHANGES - 1 :]
+        padded = np.concatenate([sizes[..., np.arange(WINDOW) % _FEWEST_CHANGES], sizes], axis=-1)
+        # The padding also keeps a stack's rows apart, and SciPy's filter is fast in one dimension only.
+        medians = median_filter(padded.ravel(), WINDOW, origin=WINDOW // 2).reshape(padded.shape)
+        usual[..., _FEWEST_CHANGES + order :] = medians[..., WINDOW + _FEWEST_CHANGES - 1 :]
     return usual

@@ -7,15 +7,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from alerts.findings import Finding
 from alerts.levels import Level
 from alerts.rules.states_settings import LONGEST_STAY, StateSettings, StateThreshold
-from alerts.rules.verdict import Judgement, Verdict
+from alerts.rules.verdict import Judgement, Verdict, latest
 from models.durations import DAY, YEAR
 from models.markov import STATES, STEPS, MarkovChain
-from models.record import Bools, Floats, Series
+from models.record import Bools, Floats, Indices, Series
+from models.stacks import picked
 from models.storage import storable
 
 MOVES = 6
@@ -29,20 +29,20 @@ STAY_MARGIN, RUN_MARGIN = 1.5, 2.0
 a stay this many times the longest, or a run this much more surprising."""
 LINGER, FEWEST_LINGERING, MOST_LINGERING = 30 * DAY, 6, 200
 """Something unlikely keeps its level this long, within so many readings, so that it does not flap."""
-
-Indices = NDArray[np.intp]
+_RUN_STEPS = 200
 
 
 @dataclass(frozen=True, eq=False)
 class _Path:
-    """At each reading that has a score."""
+    """At each of a run of readings. It means nothing at one that has no score."""
 
-    rows: Indices
+    known: Bools
     states: Indices
     stays: Indices
     surprises: Floats
     """Minus the log probability of the last `MOVES` moves; 0 if they touched no watched state."""
-    next_probabilities: Floats
+    recent: Floats
+    """The last few scores, oldest first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class _Condition:
     say: Callable[[int], str]
 
 
-@storable("state-baseline", version=2)
+@storable("state-baseline", version=3)
 @dataclass(frozen=True, eq=False)
 class StateBaseline:
     """How an instrument usually moves between states."""
@@ -64,11 +64,14 @@ class StateBaseline:
     """The states that are cause for alarm."""
     costs: Floats
     """Minus the log probability of each move."""
-    stay_tails: Floats
-    """(state, n): the chance that a reading is the nth of a stay; 1 where a stay is no cause for alarm."""
-    run_surprises: Floats
+    usual_stays: Floats
+    """For each state, the longest stay that is no cause for alarm."""
+    entry_chances: Floats
+    stay_chances: Floats
+    """That a reading begins a stay in each state, and that the next one then prolongs it."""
+    costliest_run: float
     run_tails: Floats
-    """The chance that a run of moves is at least as surprising as each of `run_surprises`."""
+    """The chance that a run of moves is at least as surprising as each of equal steps up to the costliest."""
 
     @property
     def memory(self) -> int:
@@ -81,25 +84,31 @@ class StateBaseline:
 
         A NaN score is unknown, and ends no stay. "Unlikely" means that it happens once in `every`, or less.
         """
-        start = max(first - self.memory, 0)
-        path = self._follow(scores, np.isfinite(scores[start:]).nonzero()[0] + start, first - self.linger)
-        conditions = self._unlikely(path, settings, every) + [_crossed(path, t) for t in settings.thresholds]
-        reached = np.zeros(len(path.rows), dtype=np.int8)
+        start, lead_in = max(first - self.memory, 0), min(first, self.linger)
+        path = self._follow(scores[..., start:], first - lead_in - start)
+        known, states, stays = (
+            path.known[..., lead_in:],
+            path.states[..., lead_in:],
+            path.stays[..., lead_in:],
+        )
+        odds = self.chain.next_probabilities(path.recent[..., lead_in:, :])
+        conditions = self._unlikely(path, lead_in, settings, every)
+        conditions += [_crossed(states, stays, odds, threshold) for threshold in settings.thresholds]
+        reached = np.zeros(known.shape, dtype=np.int8)
         for condition in conditions:
             np.maximum(reached, condition.level.value, out=reached, where=condition.met)
-        levels = np.full(len(scores), Level.UNKNOWN.value, dtype=np.int8)
-        levels[path.rows] = reached
-        levels[:first] = Level.UNKNOWN.value
-        figures = np.full((1 + STATES, len(scores)), np.nan)
-        figures[0, path.rows], figures[1:, path.rows] = path.states + 1, path.next_probabilities.T
+        levels = np.full(scores.shape, Level.UNKNOWN.value, dtype=np.int8)
+        np.copyto(levels[..., first:], reached, where=known)
+        figures = np.full((1 + STATES, *scores.shape), np.nan)
+        np.copyto(figures[..., first:], [states + 1, *np.moveaxis(odds, -1, 0)], where=known)
 
         def explain(index: int) -> Finding:
-            at = int(path.rows.searchsorted(index))
+            at = index - first
             worst = max((c for c in conditions if c.met[at]), key=lambda c: c.level)
             facts = {
-                "state": int(path.states[at]) + 1,
-                "readings": int(path.stays[at]),
-                "next_probabilities": path.next_probabilities[at].round(3).tolist(),
+                "state": int(states[at]) + 1,
+                "readings": int(stays[at]),
+                "next_probabilities": odds[at].round(3).tolist(),
                 "direction": 1 if scores[index] >= 0 else -1,
             }
             return Finding("state", worst.level, f"{worst.say(at)}.", facts)
@@ -107,41 +116,56 @@ class StateBaseline:
         names = ["state", *(f"state_next_{state + 1}" for state in range(STATES))]
         return Judgement([Verdict("state", levels, explain)], dict(zip(names, figures, strict=True)))
 
-    def _follow(self, scores: Floats, rows: Indices, first: int) -> _Path:
-        """The path from the reading `first` on. `rows` are the readings that have a score."""
-        states = self.chain.states(scores[rows])
-        at = np.arange(rows.searchsorted(first), len(rows))
-        oldest = rows.searchsorted(rows[at] - LONGEST_STAY)
-        entered = np.concatenate(([0], (states[1:] != states[:-1]).nonzero()[0] + 1))
-        stays = at + 1 - np.maximum(entered[entered.searchsorted(at, "right") - 1], oldest)
-        back = at[:, None] + np.arange(-MOVES, 1)
-        remembered = back >= oldest[:, None]
-        back = np.maximum(back, oldest[:, None])
-        run = states[back]
-        surprises = (self.costs[run[:, :-1], run[:, 1:]] * remembered[:, :-1]).sum(axis=1)
-        surprises *= self.watched[run].any(axis=1)
-        recent = np.where(remembered, scores[rows[back]], np.nan)[:, -STEPS:]
-        return _Path(rows[at], states[at], stays, surprises, self.chain.next_probabilities(recent))
+    def _follow(self, scores: Floats, first: int) -> _Path:
+        """The path from the reading `first` on."""
+        # Row 0 stands for "none", and has no score.
+        scores = np.concatenate([np.full((*scores.shape[:-1], 1), np.nan), scores], axis=-1)
+        known, states = np.isfinite(scores), self.chain.states(scores)
+        at = np.arange(first + 1, scores.shape[-1])
+        oldest = np.maximum(at - LONGEST_STAY, 1)
+        previous = np.zeros_like(states)
+        previous[..., 1:] = latest(known[..., :-1])
+        entered = latest(known & (states != picked(states, previous)))[..., at]
+        counts = known.cumsum(axis=-1)
+        stays = counts[..., at] - picked(counts, np.maximum(entered, oldest) - 1)
+        steps = [np.broadcast_to(at, stays.shape)]
+        for _ in range(MOVES):
+            steps.append(picked(previous, steps[-1]))
+        back = np.array(steps[::-1])
+        remembered = back >= oldest
+        run = np.where(remembered, [picked(states, step) for step in back], states[..., at])
+        costs = self.costs.reshape(*self.costs.shape[:-2], -1)
+        moves = [picked(costs, move) for move in STATES * run[:-1] + run[1:]]
+        surprises = (moves * remembered[:-1]).sum(axis=0)
+        surprises *= np.any([picked(self.watched, step) for step in run], axis=0)
+        recent = np.where(remembered[-STEPS:], [picked(scores, step) for step in back[-STEPS:]], np.nan)
+        return _Path(known[..., at], states[..., at], stays, surprises, np.moveaxis(recent, 0, -1))
 
-    def _unlikely(self, path: _Path, settings: StateSettings, every: float) -> list[_Condition]:
-        chance = min(self.pace / every / 3, 0.01)  # shared by the two end states and the runs
-        stayed = self.stay_tails[path.states, path.stays - 1] < chance
-        unlikely = stayed | (self.run_tails[self.run_surprises.searchsorted(path.surprises)] < chance)
+    def _unlikely(self, path: _Path, lead_in: int, settings: StateSettings, every: float) -> list[_Condition]:
+        chance = np.minimum(self.pace / every / 3, 0.01)  # shared by the two end states and the runs
+        stay_tails = picked(self.entry_chances, path.states) * picked(self.stay_chances, path.states) ** (
+            path.stays - 1
+        )
+        stayed = (path.stays > picked(self.usual_stays, path.states)) & (stay_tails < chance)
+        likely_steps = (self.run_tails >= chance).sum(axis=-1, keepdims=True) - 1
+        ran = path.surprises > self.costliest_run * likely_steps / (_RUN_STEPS - 1)
+        unlikely = (stayed | ran) & path.known
         if settings.unlikely == "off" or not unlikely.any():
             return []
-        latest = np.maximum.accumulate(np.arange(len(unlikely)) * unlikely)
+        last = latest(unlikely)
+        ago = np.arange(last.shape[-1]) - last
 
         def say(at: int) -> str:
-            ago = path.rows[at] - path.rows[latest[at]]
+            then, since = last[lead_in + at], ago[lead_in + at]
             what = f"The last {MOVES} moves between states were an unlikely run"
-            if stayed[latest[at]]:
-                what = f"{_say_stay(path, latest[at])}, an unlikely stay"
+            if stayed[then]:
+                what = f"{_say_stay(path.states[then], path.stays[then])}, an unlikely stay"
             return f"{what} for this instrument" + (
-                f" (as of {ago} reading{'s' * int(ago > 1)} ago)" if ago else ""
+                f" (as of {since} reading{'s' * int(since > 1)} ago)" if since else ""
             )
 
-        met = unlikely[latest] & (path.rows - path.rows[latest] <= self.linger)
-        return [_Condition(Level.named(settings.unlikely), met, say)]
+        met = picked(unlikely, last) & (ago <= self.linger)
+        return [_Condition(Level.named(settings.unlikely), met[..., lead_in:], say)]
 
 
 def fit_states(scores: Series, *, upper_only: bool = False) -> StateBaseline:
@@ -155,19 +179,17 @@ def fit_states(scores: Series, *, upper_only: bool = False) -> StateBaseline:
     moves = (chain.transitions[0] * visits[:, None] + 2 / STATES) / (visits[:, None] + 2)
     costs = -np.log(np.maximum(moves, RAREST_MOVE))
 
-    stay_tails = np.ones((STATES, LONGEST_STAY + 1))
     starts = np.flatnonzero(np.diff(states, prepend=-1))
     lengths = np.diff(starts, append=len(states))
-    for state in np.flatnonzero(watched):
-        stay = moves[state, state]
-        stay_tails[state] = shares[state] * (1 - stay) * stay ** np.arange(LONGEST_STAY + 1)
-        stay_tails[state, : int(STAY_MARGIN * lengths[states[starts] == state].max(initial=2))] = 1
+    longest = np.array([lengths[states[starts] == state].max(initial=2) for state in range(STATES)])
+    usual_stays, staying = np.where(watched, np.floor(STAY_MARGIN * longest), np.inf), moves.diagonal().copy()
 
     run_surprises, run_tails = _run_tails(shares, moves, costs)
     seen = np.convolve(np.append(costs[states[:-1], states[1:]], 0), np.ones(MOVES)).max()
     run_tails[: run_surprises.searchsorted(seen + RUN_MARGIN)] = 1
     linger = int(np.clip(LINGER / scores.pace, FEWEST_LINGERING, MOST_LINGERING)) if len(scores) > 1 else 0
-    return StateBaseline(chain, scores.pace, linger, watched, costs, stay_tails, run_surprises, run_tails)
+    stays, runs = (usual_stays, shares * (1 - staying), staying), (float(run_surprises[-1]), run_tails)
+    return StateBaseline(chain, scores.pace, linger, watched, costs, *stays, *runs)
 
 
 def _run_tails(shares: Floats, moves: Floats, costs: Floats) -> tuple[Floats, Floats]:
@@ -175,20 +197,20 @@ def _run_tails(shares: Floats, moves: Floats, costs: Floats) -> tuple[Floats, Fl
     runs = np.indices((STATES,) * (MOVES + 1)).reshape(MOVES + 1, -1)
     surprises = costs[runs[:-1], runs[1:]].sum(axis=0)
     chances = shares[runs[0]] * moves[runs[:-1], runs[1:]].prod(axis=0)
-    bounds = np.linspace(0, surprises.max() + 1e-6, 200)
+    bounds = np.linspace(0, surprises.max() + 1e-6, _RUN_STEPS)
     tails = np.bincount(bounds.searchsorted(surprises), chances, len(bounds) + 1)[::-1].cumsum()[::-1]
     return bounds, tails
 
 
-def _crossed(path: _Path, threshold: StateThreshold) -> _Condition:
+def _crossed(states: Indices, stays: Indices, next_odds: Floats, threshold: StateThreshold) -> _Condition:
     level, state = Level.named(threshold.level), threshold.state - 1
     if threshold.readings is not None:
         return _Condition(
             level,
-            (path.states == state) & (path.stays >= threshold.readings),
-            lambda at: f"{_say_stay(path, at)}; the {level} threshold is {threshold.readings}",
+            (states == state) & (stays >= threshold.readings),
+            lambda at: f"{_say_stay(state, stays[at])}; the {level} threshold is {threshold.readings}",
         )
-    odds = path.next_probabilities[:, state]
+    odds = next_odds[..., state]
     return _Condition(
         level,
         odds >= (threshold.probability or 0),
@@ -199,6 +221,6 @@ def _crossed(path: _Path, threshold: StateThreshold) -> _Condition:
     )
 
 
-def _say_stay(path: _Path, at: int) -> str:
-    readings = "The last reading was" if path.stays[at] == 1 else f"The last {path.stays[at]} readings were"
-    return f"{readings} in state {path.states[at] + 1} of {STATES}"
+def _say_stay(state: int, stay: int) -> str:
+    readings = "The last reading was" if stay == 1 else f"The last {stay} readings were"
+    return f"{readings} in state {state + 1} of {STATES}"

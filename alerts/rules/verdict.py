@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from alerts.findings import Finding
 from models.interface import Band
-from models.record import Bools, Floats, Record
+from models.record import Bools, Floats, Indices, Record
 
 Levels = NDArray[np.int8]
 
@@ -48,5 +48,9 @@ class Evidence:
 
 def held(on: Bools, off: Bools) -> Bools:
     """Hysteresis: true from each `on` until the next `off`."""
-    position = np.arange(1, len(on) + 1)
-    return np.maximum.accumulate(position * on) > np.maximum.accumulate(position * (off & ~on))
+    return latest(on, -1) > latest(off & ~on, -1)
+
+
+def latest(met: Bools, otherwise: int = 0) -> Indices:
+    """The position of the last true value so far, along the last axis."""
+    return np.maximum.accumulate(np.where(met, np.arange(met.shape[-1]), otherwise), axis=-1)

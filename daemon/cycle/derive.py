@@ -7,53 +7,76 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from daemon.config.instruments import Gauge, Instrument
-from daemon.config.roster import Roster
+from daemon.config.roster import Roster, roster_of
+from daemon.config.schema import Config
 from daemon.cycle.records import stored_series
 from daemon.declarations import Declarations
 from daemon.store.database import Store
 from daemon.store.jobs import Job, get_job, put_job
 from daemon.store.readings import put_rows
-from daemon.store.series import all_declarations, all_series
+from daemon.store.series import SeriesRow, all_declarations, all_series
 
 _RAW = set(Gauge.model_fields)
 
 
-def derive_resultants(store: Store, roster: Roster, now: float) -> None:
+class Resultants:
     """The distance of each point from where it was when all its components were first read."""
-    derived = [instrument for instrument in roster.instruments.values() if instrument.resultant]
-    if not derived:
+
+    def __init__(self, config: Config, store: Store) -> None:
+        self._store = store
+        self._components = sorted({name for entry in config.instruments for name in entry.resultant})
+        self._roster = roster_of(config, self._components)
+        self._derived_from: object = None
+
+    def derive(self, now: float) -> None:
+        if not self._components:
+            return
+        with self._store.read() as connection:
+            series, declared = all_series(connection), all_declarations(connection)
+        basis = [
+            (name, series[name].revision, declared.get(name)) for name in self._components if name in series
+        ]
+        if basis == self._derived_from:
+            return
+        with self._store.write() as connection:
+            series, declared = all_series(connection), all_declarations(connection)
+            for instrument in self._roster.instruments.values():
+                if instrument.resultant and series.keys() >= set(instrument.resultant):
+                    parts = [series[name] for name in instrument.resultant]
+                    _derive(connection, instrument, parts, self._roster, declared, now)
+        self._derived_from = basis
+
+
+def _derive(
+    connection: Connection,
+    instrument: Instrument,
+    parts: list[SeriesRow],
+    roster: Roster,
+    declared: Declarations,
+    now: float,
+) -> None:
+    job = get_job(connection, "derive", instrument.id)
+    basis = repr(
+        [(roster.gauge(p.name).model_dump(include=_RAW), declared.get(p.name), p.first_time) for p in parts]
+    )
+    revisions = [part.revision for part in parts]
+    if job.state.get("basis") == basis and job.state.get("revisions") == revisions:
         return
-    with store.write() as connection:
-        series, declared = all_series(connection), all_declarations(connection)
-        for instrument in derived:
-            parts = [series[name] for name in instrument.resultant if name in series]
-            if len(parts) < len(instrument.resultant):
-                continue
-            job = get_job(connection, "derive", instrument.id)
-            basis = repr(
-                [
-                    (roster.gauge(p.name).model_dump(include=_RAW), declared.get(p.name), p.first_time)
-                    for p in parts
-                ]
-            )
-            revisions = [part.revision for part in parts]
-            if job.state.get("basis") == basis and job.state.get("revisions") == revisions:
-                continue
-            origin, since = None, -np.inf
-            if job.state.get("basis") == basis and job.state.get("origin"):
-                changes = [part.changed_from for part in parts if part.changed_from is not None]
-                if changes and min(changes) > job.state["origin_time"]:
-                    origin, since = job.state["origin"], min(changes)
-            times, positions = _positions(connection, instrument, roster, declared, since)
-            state = job.state | {"basis": basis, "revisions": revisions}
-            if len(times):
-                if origin is None:
-                    origin = positions[0].tolist()
-                    state |= {"origin": origin, "origin_time": float(times[0])}
-                moved = np.linalg.norm(positions - origin, axis=1)
-                rows = pd.DataFrame({"instrument": instrument.id, "time": times, "value": moved, "fault": ""})
-                put_rows(connection, rows, parts[0].source, now)
-            put_job(connection, Job("derive", instrument.id, state=state).succeeded(now))
+    origin, since = None, -np.inf
+    if job.state.get("basis") == basis and job.state.get("origin"):
+        changes = [part.changed_from for part in parts if part.changed_from is not None]
+        if changes and min(changes) > job.state["origin_time"]:
+            origin, since = job.state["origin"], min(changes)
+    times, positions = _positions(connection, instrument, roster, declared, since)
+    state = job.state | {"basis": basis, "revisions": revisions}
+    if len(times):
+        if origin is None:
+            origin = positions[0].tolist()
+            state |= {"origin": origin, "origin_time": float(times[0])}
+        moved = np.linalg.norm(positions - origin, axis=1)
+        rows = pd.DataFrame({"instrument": instrument.id, "time": times, "value": moved, "fault": ""})
+        put_rows(connection, rows, parts[0].source, now)
+    put_job(connection, Job("derive", instrument.id, state=state).succeeded(now))
 
 
 def _positions(

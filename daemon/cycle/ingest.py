@@ -72,9 +72,12 @@ def store_batch(
     batch: Batch,
     source: str,
     now: float,
-    along_with: Callable[[Connection], None] | None = None,
+    cursor: dict[str, object] | None = None,
 ) -> Tally:
-    """Write a batch in short transactions. `along_with` commits with the last one."""
+    """Write a batch in short transactions. A poll's `cursor` commits with the last one.
+
+    The source is marked as loading until then, or until the poll ends: see `Snapshot.is_loading`.
+    """
     batch = _set_aside_misnamed(batch)
     rows, tally = batch.rows, Tally()
     if len(rows) > _ROWS_A_TRANSACTION:
@@ -84,11 +87,17 @@ def store_batch(
     for start in starts:
         with store.write() as connection:
             tally += put_rows(connection, rows.iloc[start : start + _ROWS_A_TRANSACTION], source, now)
-            if start == starts[-1]:
+            is_last = start == starts[-1]
+            _mark_loading(connection, source, None if is_last and cursor is None else now)
+            if is_last:
                 put_rejects(connection, batch.rejects, source, now)
-                if along_with:
-                    along_with(connection)
+                if cursor is not None:
+                    put_job(connection, replace(get_job(connection, "poll", source), state=cursor))
     return tally
+
+
+def _mark_loading(connection: Connection, source: str, since: float | None) -> None:
+    put_job(connection, Job("storing", source, tried_at=since))
 
 
 class Poller:
@@ -131,11 +140,7 @@ class Poller:
                 if kind == "poll":
                     batch, hashes = _without_repeats(batch, last_poll)
                     seen = [*seen[-3:], hashes]
-
-                def move_cursor(connection: Connection, cursor: dict[str, object] = cursor) -> None:
-                    put_job(connection, replace(get_job(connection, "poll", self.name), state=cursor))
-
-                store_batch(self._store, batch, self.name, self._clock(), move_cursor)
+                store_batch(self._store, batch, self.name, self._clock(), cursor)
                 if stopping():
                     return Job(kind, self.name)
         except StoreError:
@@ -148,6 +153,8 @@ class Poller:
             job = get_job(connection, kind, self.name)
             job = job.failed(error, self._clock()) if error else job.succeeded(self._clock())
             put_job(connection, job)
+            if not error:
+                _mark_loading(connection, self.name, None)
         return job
 
     def _batches(self, kind: str, cursor: dict[str, object]) -> Iterator[Batch]:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,17 +10,20 @@ from typing import Any
 from sqlalchemy import Connection
 
 from daemon.config.instruments import Gauge, LoadChoice
+from daemon.config.schema import Config
 from daemon.cycle.records import loads_from, stored_model
 from daemon.cycle.validate import readings_of
 from daemon.cycle.windows import Windows
 from daemon.store.jobs import all_jobs
 from daemon.store.models import Role, ids_in_force
-from daemon.store.series import all_declarations, all_series
-from models.durations import YEAR
+from daemon.store.series import SeriesRow, all_declarations, all_series
+from models.durations import MINUTE, YEAR
 from models.record import LOAD_MEMORY, Loads, Series
 from models.storage import UnreadableModelError
 
 log = logging.getLogger(__name__)
+
+_LONGEST_IMPORT = 10 * MINUTE
 
 
 @dataclass
@@ -30,18 +34,38 @@ class Caches:
 
 
 class Snapshot:
-    def __init__(self, connection: Connection, caches: Caches) -> None:
+    def __init__(
+        self, connection: Connection, caches: Caches, config: Config, clock: Callable[[], float]
+    ) -> None:
         self.connection, self.windows, self._caches = connection, caches.windows, caches
         self.series = all_series(connection)
         self.declared = all_declarations(connection)
         self.in_force = ids_in_force(connection)
         self.windows.refresh(connection, self.series)
+        self.now = clock()  # after the first query, or a row just stored could seem to be from the future
+        self._polled = {source.name for source in config.sources}
         self._checked: set[LoadChoice] = set()
+        self._changes: dict[LoadChoice, float] = {}
 
     @cached_property
     def sources_read(self) -> set[str]:
         """Those that have been read to the end at least once."""
         return {job.name for job in all_jobs(self.connection, "poll") if job.succeeded_at}
+
+    def is_loading(self, row: SeriesRow) -> bool:
+        """Halfway through a history, its newest reading so far is not the one that stands today."""
+        return row.source in self._sources_loading
+
+    @cached_property
+    def _sources_loading(self) -> set[str]:
+        """A poll that broke off will go on. An import that did will not, so it is not waited for for ever."""
+        under_way = {
+            job.name
+            for job in all_jobs(self.connection, "storing")
+            if job.tried_at is not None
+            and (job.name in self._polled or not job.is_due(_LONGEST_IMPORT, self.now))
+        }
+        return under_way | (self._polled - self.sources_read)
 
     def model(self, series_id: int, role: Role) -> Any:
         """The model in force; None if there is none, or if it cannot be read."""
@@ -72,10 +96,11 @@ class Snapshot:
         return loads
 
     def loads_changed_from(self, choice: LoadChoice) -> float:
-        rows = (self.series.get(load.id) for load in choice.named().values())
-        return min(
-            (row.changed_from for row in rows if row and row.changed_from is not None), default=math.inf
-        )
+        if (changed := self._changes.get(choice)) is None:
+            rows = (self.series.get(load.id) for load in choice.named().values())
+            marks = [row.changed_from for row in rows if row and row.changed_from is not None]
+            changed = self._changes[choice] = min(marks, default=math.inf)
+        return changed
 
     def _version(self, choice: LoadChoice) -> object:
         names = [name for load in choice.named().values() for name in (load.id, load.planned) if name]

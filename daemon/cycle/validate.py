@@ -32,7 +32,9 @@ def screen(raw: Floats, gauge: Gauge) -> tuple[Floats, Bools, Bools]:
     invalid = ~np.isfinite(values)
     for code in gauge.missing:
         invalid |= raw == code
-    low, high = gauge.range or (-np.inf, np.inf)
+    if not gauge.range:
+        return values, invalid, np.zeros(len(raw), dtype=bool)
+    low, high = gauge.range
     return values, invalid, ~invalid & ((values < low) | (values > high))
 
 
@@ -45,7 +47,9 @@ def readings_of(rows: Rows, gauge: Gauge, declarations: Sequence[Declaration] = 
             kept &= ~covered
         elif declared.step:
             values[covered] -= declared.step
-    readings = Series(rows.times[kept], values[kept])
+    readings = Series(rows.times, values)
+    if np.count_nonzero(kept) < len(kept):
+        readings = readings[kept]
     return _rain_from_totals(readings) if isinstance(gauge, Load) and gauge.total else readings
 
 

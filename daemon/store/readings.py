@@ -9,8 +9,8 @@ import pandas as pd
 from sqlalchemy import Connection, bindparam, insert, update
 
 from daemon.cycle.validate import Rows
-from daemon.store.database import fetch_many, insert_many
-from daemon.store.schema import corrections, readings, series
+from daemon.store.database import execute_many, fetch_many, insert_many
+from daemon.store.schema import corrections, readings
 from daemon.store.series import SeriesRow, register
 
 _SOUND_VALUE = "CASE WHEN fault IS NULL THEN value END"
@@ -149,14 +149,13 @@ def _mark_changed(
     ):
         owner = owners[number]
         marks.append(
-            {
-                "number": number,
-                "source": source if owner.last_time is None or last > owner.last_time else owner.source,
-                "first_time": first if owner.first_time is None else min(first, owner.first_time),
-                "last_time": last if owner.last_time is None else max(last, owner.last_time),
-                "changed_from": first if owner.changed_from is None else min(first, owner.changed_from),
-                "revision": owner.revision + 1,
-            }
+            (
+                source if owner.last_time is None or last > owner.last_time else owner.source,
+                first if owner.first_time is None else min(first, owner.first_time),
+                last if owner.last_time is None else max(last, owner.last_time),
+                first if owner.changed_from is None else min(first, owner.changed_from),
+                number,
+            )
         )
-    if marks:
-        connection.execute(update(series).where(series.c.id == bindparam("number")), marks)
+    changes = "source = ?, first_time = ?, last_time = ?, changed_from = ?, revision = revision + 1"
+    execute_many(connection, f"UPDATE series SET {changes} WHERE id = ?", marks)

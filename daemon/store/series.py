@@ -1,14 +1,15 @@
 """The series that the store knows, and what people have declared about them."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, insert, select, update
 
 from daemon.config.roster import Roster, roster_of
 from daemon.config.schema import Config
 from daemon.declarations import Declaration
-from daemon.store.database import fetch_many
+from daemon.store.database import execute_many, fetch_many
 from daemon.store.schema import declarations, series
 
 
@@ -47,9 +48,19 @@ def current_roster(connection: Connection, config: Config) -> Roster:
 
 def mark_assessed(connection: Connection, seen: Iterable[SeriesRow]) -> None:
     """A series that changed again meanwhile keeps its mark."""
-    if rows := [{"series": row.id, "seen": row.revision} for row in seen if row.changed_from is not None]:
-        unchanged = (series.c.id == bindparam("series")) & (series.c.revision == bindparam("seen"))
-        connection.execute(update(series).where(unchanged).values(changed_from=None), rows)
+    rows = [(row.id, row.revision) for row in seen if row.changed_from is not None]
+    execute_many(connection, "UPDATE series SET changed_from = NULL WHERE id = ? AND revision = ?", rows)
+
+
+def mark_stale(connection: Connection, since: Mapping[SeriesRow, float]) -> None:
+    """Have each assessed again from that time at the latest."""
+    rows = [
+        (time, row.id, time)
+        for row, time in since.items()
+        if time < (math.inf if row.changed_from is None else row.changed_from)
+    ]
+    sql = "UPDATE series SET changed_from = ? WHERE id = ? AND (changed_from IS NULL OR changed_from > ?)"
+    execute_many(connection, sql, rows)
 
 
 def all_declarations(connection: Connection) -> dict[str, list[Declaration]]:

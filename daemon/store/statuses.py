@@ -8,8 +8,8 @@ from sqlalchemy import Connection, delete
 
 from alerts.findings import Finding
 from alerts.levels import Level
-from daemon.store.database import fetch_many, insert_many, upsert
-from daemon.store.schema import breaches, statuses
+from daemon.store.database import execute_many, fetch_many, insert_many
+from daemon.store.schema import breaches
 from models.durations import YEAR
 
 
@@ -78,11 +78,9 @@ def get_status(connection: Connection, series_id: int) -> Status | None:
 
 
 def put_statuses(connection: Connection, found: Mapping[int, Status]) -> None:
-    rows = [
-        {"series_id": number, "status": _STATUS.dump_json(status).decode()}
-        for number, status in found.items()
-    ]
-    upsert(connection, statuses, rows)
+    rows = [(number, _STATUS.dump_json(status).decode()) for number, status in found.items()]
+    sql = "INSERT INTO statuses VALUES (?, ?) ON CONFLICT (series_id) DO UPDATE SET status = excluded.status"
+    execute_many(connection, sql, rows)
 
 
 def breaches_since(connection: Connection, series_id: int, since: float) -> dict[float, int]:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from alerts.rules.assess import Lookout, fit_baseline, fit_lookout
+from alerts.rules.assess import fit_baseline
+from alerts.rules.forecast import Lookout, fit_lookout
 from daemon.config.instruments import Instrument
 from daemon.store.models import Role
 from models.catalogue import load_fitted, model_for

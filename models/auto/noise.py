@@ -37,7 +37,7 @@ class Noise:
     def covariance(self, intervals: Floats) -> Floats:
         """Of the wander alone."""
         axes = intervals.ndim - np.ndim(self.constant)
-        return deeper(self.wander, axes) * np.exp(intervals * deeper(-1 / self.constant, axes))
+        return np.asarray(deeper(self.wander, axes) * np.exp(intervals * deeper(-1 / self.constant, axes)))
 
     def whiten(self, times: Floats, columns: Floats) -> tuple[Floats, float]:
         """Rows with independent unit noise, and the log determinant of the covariance.

@@ -7,6 +7,7 @@ import io
 import math
 from contextlib import closing
 from datetime import UTC, datetime
+from zipfile import ZipFile
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -215,10 +216,9 @@ def cut_short(data):
 
 
 def too_old(data):
-    with np.load(io.BytesIO(data)) as archive:
-        arrays = dict(archive)
-    layout = arrays["layout"].tobytes().replace(b"/", b"/0.", 1)
-    np.savez(changed := io.BytesIO(), **arrays | {"layout": np.frombuffer(layout, dtype=np.uint8)})
+    with ZipFile(io.BytesIO(data)) as archive, ZipFile(changed := io.BytesIO(), "w") as older:
+        older.writestr("layout.json", archive.read("layout.json").replace(b"/", b"/0.", 1))
+        older.writestr("arrays", archive.read("arrays"))
     return changed.getvalue()
 
 

@@ -1,0 +1,199 @@
+"""A look at what has changed on some instruments: from their readings to statuses and observations."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from alerts.incidents.incident import Incident
+from alerts.incidents.readings import Observation
+from alerts.levels import Level
+from alerts.rules.assess import AnyBaseline, Assessment, Case, Expecting, assess_all, expected_bands
+from alerts.rules.forecast import Lookout
+from alerts.rules.loads import loads_due_at
+from alerts.rules.verdict import Evidence
+from daemon.config.instruments import Instrument
+from daemon.cycle.expectations import Expectations
+from daemon.cycle.gauges import ROWS_NEEDED
+from daemon.cycle.observations import Observer, finite
+from daemon.store.models import ROLES, InForce, Role
+from daemon.store.statuses import Status, breaches_since
+from models.interface import Band
+from models.record import Record
+
+log = logging.getLogger(__name__)
+
+
+class Outcome(NamedTuple):
+    status: Status
+    observations: Sequence[Observation] = ()
+    breaches: tuple[float, dict[float, int]] | None = None
+    """From when the stored levels are to be replaced, and with what; None if they stand."""
+
+
+@dataclass(slots=True)
+class Look:
+    """What one instrument brings to it."""
+
+    instrument: Instrument
+    series_id: int
+    record: Record
+    reference: InForce | None
+    forecaster: InForce | None
+    usable: dict[Role, int]
+    """The numbers of the models that ought to work."""
+    baseline: AnyBaseline | None
+    lookout: Lookout | None
+    expectations: Expectations
+    memory: int
+    former: Status | None
+    status: Status
+    """The former, with the gauge's health brought up to date."""
+    incident: Incident | None
+    fingerprint: str
+    rescan: bool
+    stale_from: float
+    now: float
+    first: int = field(init=False)
+    judged: int = field(init=False)
+    newest: int = field(init=False)
+    """Where in the record the limits, the baseline and the forecast begin."""
+
+    def __post_init__(self) -> None:
+        times = self.record.readings.times
+        self.newest = max(int(times.searchsorted(self.now, "right")) - 1, 0)
+        self.first = 0 if self.rescan else min(int(times.searchsorted(self.stale_from)), self.newest)
+        # Residuals deep in the period that the reference learned from are never news, so spare the work.
+        self.judged = max(
+            self.first, min(int(times.searchsorted(self.learned_to)), self.newest) - ROWS_NEEDED
+        )
+
+    @property
+    def learned_to(self) -> float:
+        return self.reference.learned_to if self.reference else -math.inf
+
+    @property
+    def loads_due(self) -> float:
+        return loads_due_at(self.record.loads, self.baseline.summary.loads) if self.baseline else math.inf
+
+    def applied(self, role: Role) -> int | None:
+        return self.usable[role] if (self.baseline if role == "reference" else self.lookout) else None
+
+
+def conclude(looks: Sequence[Look], connection: Connection) -> list[Outcome]:
+    """With several looks, any one's failure is raised: the caller is to try them apart."""
+    assessments = iter(_assess([look for look in looks if len(look.record.readings)]))
+    return [
+        _outcome(look, next(assessments), connection)
+        if len(look.record.readings)
+        else _without_readings(look)
+        for look in looks
+    ]
+
+
+def _assess(looks: Sequence[Look]) -> list[Assessment]:
+    """A model that fails is left out, so that the limits are checked whatever happens."""
+    try:
+        cases = []
+        for look, band in zip(looks, _bands(looks), strict=True):
+            evidence = Evidence(look.record, band, look.instrument.unit, look.first)
+            cases.append(
+                Case(evidence, look.instrument, look.baseline, look.lookout, look.judged, look.newest)
+            )
+        return assess_all(cases)
+    except Exception:
+        look = looks[0]
+        if len(looks) > 1 or not (look.baseline or look.lookout):
+            raise
+        log.exception("A model of %s failed", look.instrument.id)
+        look.baseline, look.lookout = look.baseline if look.lookout else None, None
+        look.expectations.forget()
+        return _assess(looks)
+
+
+def _bands(looks: Sequence[Look]) -> list[Band]:
+    """The reference's band at each reading that the rules will look at, reusing what still holds."""
+    earlier, asked = [], []
+    for look in looks:
+        times = look.record.readings.times
+        known = look.expectations.recall(times[: look.first])
+        earlier.append(known or Band.unknown(max(look.judged - _kept(look), 0)))
+        start = len(earlier[-1].predicted)
+        asked.append(Expecting(look.baseline, look.record.loads, times[start:], look.loads_due))
+    bands = [Band.joined(both) for both in zip(earlier, expected_bands(asked), strict=True)]
+    for look, band in zip(looks, bands, strict=True):
+        look.expectations.keep(look.record.readings.times, band, _kept(look))
+    return bands
+
+
+def _kept(look: Look) -> int:
+    return look.memory + look.memory // 4
+
+
+def _without_readings(look: Look) -> Outcome:
+    forecaster = look.forecaster.id if look.forecaster else None
+    return Outcome(
+        replace(
+            look.status, fingerprint=look.fingerprint, forecaster=forecaster, level=Level.UNKNOWN, findings=()
+        )
+    )
+
+
+def _outcome(look: Look, assessment: Assessment, connection: Connection) -> Outcome:
+    former, status = look.former, _status(look, assessment)
+    times, levels = look.record.readings.times[look.first :], assessment.levels[look.first :]
+    raised, since = (levels > 0).nonzero()[0], float(times[0])
+    breaches = dict(zip(times[raised].tolist(), levels[raised].tolist(), strict=True)) if len(raised) else {}
+    all_new = former and not look.rescan and former.ahead_from is None and since > (former.time or -math.inf)
+    known = {} if all_new else breaches_since(connection, look.series_id, since)
+    observations = []
+    if breaches or look.incident:
+        context = look.instrument.model_dump(mode="json", include={"unit", "limits", "rate_limits"})
+        observer = Observer(
+            assessment,
+            known,
+            context | {role: look.applied(role) for role in ROLES},
+            assessed_through=former.time if former else None,
+            learned_to=look.learned_to,
+            pace=status.pace or 0.0,
+            now=look.now,
+        )
+        news_from = max(look.stale_from, status.history_before) if former else math.inf
+        incident_since = look.incident.since if look.incident else math.inf
+        observations = observer.observe(look.newest, news_from, incident_since, look.rescan)
+    return Outcome(status, observations, None if breaches == known else (since, breaches))
+
+
+def _status(look: Look, assessment: Assessment) -> Status:
+    band, newest, reference = assessment.evidence.expected, look.newest, look.reference
+    worst = newest + int(assessment.levels[newest:].argmax())
+    # A reading dated ahead can raise the level, but cannot make it normal.
+    shown = worst if assessment.levels.item(worst) > Level.NORMAL else newest
+    level = Level(assessment.levels.item(shown))
+    measures = {name: values.item(newest) for name, values in assessment.measures.items()}
+    forecast: list[tuple[float, float, float, float]] = []
+    if look.lookout and (ahead := assessment.forecast):
+        measures |= look.lookout.forecaster.measures(look.record)
+        columns = look.lookout.leads, ahead.predicted, ahead.lower, ahead.upper
+        forecast = list(zip(*[column.tolist() for column in columns], strict=True))
+    first_day = look.baseline.first_day_finding if look.baseline else look.status.first_day
+    due = look.loads_due
+    return replace(
+        look.status,
+        fingerprint=look.fingerprint,
+        level=Level.UNKNOWN if reference and not look.baseline and level == Level.NORMAL else level,
+        findings=tuple(assessment.findings(shown)) if level > Level.NORMAL else (),
+        first_day=first_day if reference and not reference.accepted else None,
+        expected=finite(band.predicted.item(newest)),
+        lower=finite(band.lower.item(newest)),
+        upper=finite(band.upper.item(newest)),
+        outside_experience=band.outside.item(newest),
+        measures={name: value for name, value in measures.items() if math.isfinite(value)},
+        forecast=tuple([row for row in forecast if math.isfinite(sum(row))]),
+        waiting_from=due if look.record.readings.times.item(-1) >= due else None,
+        forecaster=look.forecaster.id if look.forecaster else None,
+        unreadable=tuple([number for role, number in look.usable.items() if not look.applied(role)]),
+    )
