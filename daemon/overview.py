@@ -153,7 +153,7 @@ def _why_blind(status: Status, source_is_dead: bool, now: float) -> str:
     if status.is_overdue(now):
         return "It is overdue."
     if (status.row_time or 0) > status.time:
-        return "Its newest row is no reading."
+        return "Its newest row is faulty or excluded."
     return "Its source cannot be read." if source_is_dead else ""
 
 

@@ -127,7 +127,9 @@ def _declare(
             made = declare(connection, number, Declaration(kind, begins, who, why, ends, step), now)
             if kind == "retire":
                 close_incidents_of(connection, settings, [name], who, f"It is retired: {why}", now)
-    print(
-        f"Declaration {made}: {kind} {name} from {say_time(begins, zone)}"
-        + (f", a step of {step:.6g}." if step else ".")
-    )
+    period = f"from {say_time(begins, zone)}" + ("" if ends is None else f" to {say_time(ends, zone)}")
+    print(f"Declaration {made}: {kind} {name} {period}" + (f", a step of {step:.6g}." if step else "."))
+    if ends is not None and ends > now:
+        print(
+            f"Until then, no reading of {name} can raise a warning. `crestwatch declare withdraw` ends that."
+        )

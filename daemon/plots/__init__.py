@@ -1,1 +1,1 @@
-"""Figures, drawn with matplotlib."""
+"""Figures for files, emails and reports. The pages draw their own."""

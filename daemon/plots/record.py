@@ -14,8 +14,9 @@ from alerts.findings import amount
 from alerts.levels import Level
 from alerts.rules.assess import Assessment
 from daemon.config.instruments import Instrument
-from daemon.history import History, thin
+from daemon.history import History
 from daemon.plots.style import BLUE, INK, dates_on
+from daemon.plots.thinning import thin
 from models.interface import Band
 from models.record import Floats
 

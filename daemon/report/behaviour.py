@@ -7,7 +7,8 @@ import numpy as np
 from alerts.rules.dam.baseline import DamBaseline
 from alerts.rules.dam.first_day import FEWEST_LATEST, STANDARD_ERRORS
 from alerts.rules.slope.baseline import SlopeBaseline
-from daemon.history import History, thin
+from daemon.history import History
+from daemon.plots.thinning import thin
 from models.durations import YEAR
 from models.limit_proposals import despiked
 from models.record import Floats, Series

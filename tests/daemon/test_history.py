@@ -1,12 +1,9 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from sqlalchemy import text
 
 from alerts.levels import Level
 from daemon import history as module
-from daemon.history import thin
 from models.durations import DAY
 from tests.support.trained import LEARNED_TO, history_at, trained_dam
 
@@ -75,22 +72,3 @@ def test_a_period_reads_no_more_rows_for_a_longer_history(site, monkeypatch):
         counts.append(0)
         assert len(history_at(site, site.now - 200 * DAY, site.now - 190 * DAY, name=name).readings) == 10
     assert counts[0] == counts[1] < 200
-
-
-@given(st.lists(st.floats(-1e6, 1e6) | st.just(np.nan), min_size=1, max_size=300), st.integers(4, 60))
-def test_thinning_keeps_the_ends_and_the_extremes_within_its_count(values, most):
-    values = np.array(values)
-    kept = thin(values, most)
-    assert len(kept) <= most
-    assert (np.diff(kept) > 0).all()
-    assert (kept[0], kept[-1]) == (0, len(values) - 1)
-    if np.isfinite(values).any():
-        assert (np.nanmin(values[kept]), np.nanmax(values[kept])) == (np.nanmin(values), np.nanmax(values))
-
-
-def test_thinning_keeps_every_lone_spike_and_a_long_gap():
-    values, spikes = np.zeros(100_000), np.arange(777, 60_000, 5003)
-    values[spikes], values[70_000:80_000] = np.resize([3, -2, 1], len(spikes)), np.nan
-    kept = thin(values, 500)
-    assert set(spikes) <= set(kept)
-    assert np.isnan(values[kept]).any()

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alerts.rules.loads import stale_loads
-from daemon.history import History, thin
+from daemon.history import History
+from daemon.plots.thinning import thin
 from models.record import Floats, Series
 
 POINTS = 1200

@@ -186,3 +186,12 @@ def test_the_demo_refuses_a_port_in_use_before_it_trains(webhook_receiver, tmp_p
     with pytest.raises(UserError, match="--listen: cannot listen"):
         crestwatch("demo", "--folder", tmp_path / "demo", "--listen", f"127.0.0.1:{webhook_receiver.port}")
     assert not (tmp_path / "demo" / "crestwatch.db").exists()
+
+
+def test_excluding_readings_that_are_still_to_come_says_how_long_nothing_will_be_watched(site):
+    site.configure().history().cycle()
+    words = "declare", "exclude", "P1", "--from", "2014-12-20", "--why", "Flooded"
+    assert "Until then" not in site.command(*words, "--to", "2014-12-22")
+    assert "to 2041-12-22 00:00.\nUntil then, no reading of P1 can raise" in site.command(
+        *words, "--to", "2041-12-22"
+    )
