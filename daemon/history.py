@@ -15,11 +15,11 @@ from alerts.rules.loads import loads_due_at
 from alerts.rules.verdict import Evidence, Levels
 from daemon.config.instruments import Gauge, Instrument, LoadChoice
 from daemon.cycle.records import loads_from, stored_model
-from daemon.cycle.validate import Rows, readings_of
-from daemon.store.database import fetch_many
+from daemon.cycle.validate import readings_of
 from daemon.store.models import ids_in_force
+from daemon.store.readings import rows_of
 from daemon.store.series import all_declarations, all_series
-from daemon.store.statuses import Status, get_status
+from daemon.store.statuses import Status, breaches_since, get_status
 from daemon.training.recipes import Recipes
 from models.durations import YEAR
 from models.interface import Band
@@ -29,7 +29,6 @@ from models.storage import UnreadableModelError
 log = logging.getLogger(__name__)
 
 _EVER = 1e18
-_SOUND_ROWS = "SELECT time, value FROM readings WHERE series_id = ? AND fault IS NULL"
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,11 +143,10 @@ class Period:
 
     def _with_stored_breaches(self, judged: History) -> Levels:
         """Past forecasts cannot be made again, as their forecasters are gone, but their levels were kept."""
-        sql = "SELECT time, level FROM breaches WHERE series_id = ? AND time >= ? AND time < ? ORDER BY time"
-        stored = self._rows(sql, self._series[judged.instrument.id].id, self._start, self._end)
-        _, ours, theirs = np.intersect1d(judged.readings.times, stored.times, True, return_indices=True)
+        stored = breaches_since(self._connection, self._series[judged.instrument.id].id, self._start)
+        _, ours, theirs = np.intersect1d(judged.readings.times, list(stored), True, return_indices=True)
         levels = judged.levels.copy()
-        levels[ours] = np.maximum(levels[ours], stored.values[theirs])
+        levels[ours] = np.maximum(levels[ours], np.array(list(stored.values()))[theirs])
         return levels
 
     def _loads_for(self, choice: LoadChoice, readings_since: float) -> Loads:
@@ -162,23 +160,13 @@ class Period:
     def _readings(self, gauge: Gauge, start: float, end: float, lead_in: int) -> Series:
         if gauge.id not in self._series:
             return Series()
-        number, reach = self._series[gauge.id].id, lead_in + lead_in // 16
-        within = self._rows(f"{_SOUND_ROWS} AND time >= ? AND time < ? ORDER BY time", number, start, end)
+        reach = lead_in + lead_in // 16
         while True:
-            earlier = self._rows(
-                f"{_SOUND_ROWS} AND time < ? ORDER BY time DESC LIMIT ?", number, start, reach
-            )
-            rows = Rows(
-                np.concatenate([earlier.times[::-1], within.times]),
-                np.concatenate([earlier.values[::-1], within.values]),
-            )
+            rows = rows_of(self._connection, self._series[gauge.id].id, start, reach, end)
             readings = readings_of(rows, gauge, self._declared.get(gauge.id, ()))
-            if len(earlier) < reach or readings.times.searchsorted(start) >= lead_in:
+            if rows.times.searchsorted(start) < reach or readings.times.searchsorted(start) >= lead_in:
                 return readings
-            reach *= 2
-
-    def _rows(self, sql: str, *values: float) -> Rows:
-        return Rows(*np.array(fetch_many(self._connection, sql, *values), np.float64).reshape(-1, 2).T)
+            reach *= 2  # some were faulty or excluded
 
 
 def _stored_forecast(status: Status | None, start: float, end: float) -> tuple[Floats, Band]:

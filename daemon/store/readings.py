@@ -58,15 +58,18 @@ def put_rows(connection: Connection, rows: pd.DataFrame, source: str, now: float
     return Tally(added, corrected, len(table) - added - corrected)
 
 
-def rows_of(connection: Connection, series_id: int, since: float = -_EVER, lead_in: int = 0) -> Rows:
-    """The rows from `since` on, after up to `lead_in` earlier ones."""
-    since = max(min(since, _EVER), -_EVER)
+def rows_of(
+    connection: Connection, series_id: int, since: float = -_EVER, lead_in: int = 0, until: float = _EVER
+) -> Rows:
+    """The rows from `since` up to but not including `until`, after up to `lead_in` earlier ones."""
+    since, until = (max(min(time, _EVER), -_EVER) for time in (since, until))
     if lead_in and since > -_EVER:
         sql = "SELECT time FROM readings WHERE series_id = ? AND time < ? ORDER BY time DESC LIMIT 1 OFFSET ?"
         found = fetch_many(connection, sql, series_id, since, lead_in - 1)
         since = found[0][0] if found else -_EVER
-    sql = f"SELECT time, {_SOUND_VALUE} FROM readings WHERE series_id = ? AND time >= ? ORDER BY time"
-    times, values = np.array(fetch_many(connection, sql, series_id, since), dtype=np.float64).reshape(-1, 2).T
+    sql = f"SELECT time, {_SOUND_VALUE} FROM readings WHERE series_id = ? AND time >= ? AND time < ?"
+    rows = fetch_many(connection, f"{sql} ORDER BY time", series_id, since, until)
+    times, values = np.array(rows, dtype=np.float64).reshape(-1, 2).T
     return Rows(np.ascontiguousarray(times), np.ascontiguousarray(values))
 
 

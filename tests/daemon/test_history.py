@@ -3,7 +3,7 @@ import pytest
 from sqlalchemy import text
 
 from alerts.levels import Level
-from daemon import history as module
+from daemon.store import readings as module
 from models.durations import DAY
 from tests.support.trained import LEARNED_TO, history_at, trained_dam
 
