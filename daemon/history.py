@@ -29,6 +29,8 @@ from models.storage import UnreadableModelError
 log = logging.getLogger(__name__)
 
 _EVER = 1e18
+_BLOCK = 512
+"""Readings that a reference is given at once. More would spill out of the cache, and take twice as long."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +133,8 @@ class Period:
             return History(instrument, *nothing, {}, shown, baseline=baseline, problem=problem)
 
         until = loads_due_at(loads, baseline.summary.loads) if baseline else math.inf
-        band = expected_band(baseline, loads, readings.times, until)
+        blocks = np.array_split(readings.times, math.ceil(len(readings) / _BLOCK))
+        band = Band.joined([expected_band(baseline, loads, times, until) for times in blocks])
         evidence = Evidence(Record(readings, loads, instrument.structure), band, instrument.unit, first)
         judged = History.assessed(assess(evidence, instrument, baseline), instrument)
         levels = self._with_stored_breaches(judged)

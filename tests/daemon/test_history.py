@@ -1,10 +1,13 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from sqlalchemy import text
 
 from alerts.levels import Level
 from daemon.store import readings as module
-from models.durations import DAY
+from models.durations import DAY, HOUR, YEAR
+from tests.support.site import LOADS, simulated_dam
 from tests.support.trained import LEARNED_TO, history_at, trained_dam
 
 
@@ -72,3 +75,16 @@ def test_a_period_reads_no_more_rows_for_a_longer_history(site, monkeypatch):
         counts.append(0)
         assert len(history_at(site, site.now - 200 * DAY, site.now - 190 * DAY, name=name).readings) == 10
     assert counts[0] == counts[1] < 200
+
+
+def test_a_long_period_takes_under_two_kilobytes_a_reading(site):
+    series = simulated_dam(years=1.5, pace=HOUR)
+    site.configure('model = "last-value"', LOADS).play(
+        series, site.now + 1.4 * YEAR, every=2 * YEAR, train=True
+    )
+    tracemalloc.start()
+    predicted = history_at(site).expected.predicted
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.isfinite(predicted).mean() > 0.9
+    assert peak < 2000 * len(predicted)
