@@ -35,8 +35,7 @@ class MarkovChain:
 
     def states(self, residuals: Floats) -> NDArray[np.intp]:
         """From 0 to 3. Residuals outside the range go to the end states."""
-        axes = residuals.ndim - self.edges.ndim + 1
-        return np.asarray(sum(residuals > deeper(edge, axes) for edge in self.edges.T[1:-1]))
+        return np.asarray(sum(residuals > deeper(edge) for edge in self.edges.T[1:-1]))
 
     def next_probabilities(self, recent: Floats) -> Floats:
         """(..., up to 4 residuals, oldest first) -> (..., 4 states).
@@ -44,14 +43,16 @@ class MarkovChain:
         The residual k steps back gives its state's row of the k-step matrix, and the rows are averaged.
         A NaN residual has no say; with none left, the answer is NaN.
         """
-        newest_first = recent[..., ::-1][..., :STEPS]
-        starts = STATES * (STATES * np.arange(newest_first.shape[-1]) + self.states(newest_first))
-        rows = picked(
-            self.transitions.reshape(*self.edges.shape[:-1], -1), starts[..., None] + np.arange(STATES)
+        newest_first = np.moveaxis(recent, -1, 0)[::-1][:STEPS]
+        starts = STATES * (
+            STATES * deeper(np.arange(len(newest_first)), recent.ndim - 1) + self.states(newest_first)
         )
-        votes = (rows * np.isfinite(newest_first)[..., None]).sum(axis=-2)
-        total = votes.sum(axis=-1, keepdims=True)
-        return np.asarray(votes / np.where(total > 0, total, np.nan))
+        table = self.transitions.reshape(*self.edges.shape[:-1], -1)
+        votes = (
+            picked(table, starts + deeper(np.arange(STATES), recent.ndim)) * np.isfinite(newest_first)
+        ).sum(axis=1)
+        total = votes.sum(axis=0)
+        return np.asarray(np.moveaxis(votes / np.where(total > 0, total, np.nan), 0, -1))
 
     def expected_residual(self, recent: Floats) -> Floats:
         """The midpoints of the states, weighted by `next_probabilities`."""

@@ -82,18 +82,16 @@ def deeper(figures: NDArray[Any] | float, axes: int = 1) -> NDArray[Any]:
 
 
 def picked(rows: NDArray[Any], places: NDArray[np.intp]) -> NDArray[Any]:
-    """`rows[places]`, row by row in a stack. No place may be negative."""
-    if rows.ndim == 1:
-        return rows.take(places)
-    starts = deeper(np.arange(0, rows.size, rows.shape[-1]), places.ndim - 1)
-    return np.asarray(rows.take(places + starts))
+    """`rows[places]`. In a stack, the last axis but one of `places` says which row. None may be negative."""
+    return rows.take(places if rows.ndim == 1 else places + np.arange(0, rows.size, rows.shape[-1])[:, None])
 
 
 def interpolated(places: Floats, knots: Floats, values: Floats) -> Floats:
-    """`np.interp`, row by row in a stack."""
+    """`np.interp`. In a stack, the last axis but one of `places` says which row."""
     if knots.ndim == 1:
         return np.asarray(np.interp(places, knots, values))
-    return np.array([np.interp(*row) for row in zip(places, knots, values, strict=True)])
+    each = zip(places.swapaxes(0, -2), knots, values, strict=True)
+    return np.array([np.interp(*row) for row in each]).swapaxes(0, -2)
 
 
 def _shape(part: Any) -> object:

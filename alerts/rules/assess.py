@@ -9,19 +9,19 @@ import numpy as np
 
 from alerts.findings import Finding
 from alerts.levels import Level
+from alerts.rules.baselines import AnyBaseline as AnyBaseline
+from alerts.rules.baselines import judge_all
 from alerts.rules.dam.baseline import DamBaseline, fit_dam_baseline
 from alerts.rules.forecast import Lookout, Origins, forecasts, judge_forecast
 from alerts.rules.limits import judge_rates, judge_values, readings_in_window
 from alerts.rules.loads import stale_loads
 from alerts.rules.settings import RuleSettings
-from alerts.rules.slope.baseline import SlopeBaseline, fit_slope_baseline
-from alerts.rules.verdict import Evidence, Judgement, Levels, Verdict
+from alerts.rules.slope.baseline import fit_slope_baseline
+from alerts.rules.verdict import Evidence, Judgement, Levels, Verdict, unknown_levels
 from models.interface import Band, Model
 from models.record import Floats, Loads, Record
 from models.stacks import in_stacks, likeness, stacked
 
-AnyBaseline = DamBaseline | SlopeBaseline
-"""An instrument's frozen normal: a dam's reference with its thresholds, or a slope's usual rate."""
 _LIMIT_MEMORY = 100
 _READINGS_AN_EXPECTATION = 25
 """An expected value takes about as much room as rules do for so many."""
@@ -123,40 +123,33 @@ def assess_all(cases: Sequence[Case]) -> list[Assessment]:
         if lookout
     }
     bands = dict(zip(origins, forecasts(list(origins.values())), strict=True))
-    judgements = [_judge(case) for case in cases]
+    judged = {
+        place: (baseline, settings, evidence if first <= evidence.first else replace(evidence, first=first))
+        for place, (evidence, settings, baseline, _, first, _) in enumerate(cases)
+        if baseline
+    }
+    judgements = dict(zip(judged, judge_all(list(judged.values())), strict=True))
     return [
-        _assessment(case, judgement, (origins[place], bands[place]) if case.lookout else None)
-        for place, (case, judgement) in enumerate(zip(cases, judgements, strict=True))
+        _assessment(case, judgements.get(place) or Judgement(), origins.get(place), bands.get(place))
+        for place, case in enumerate(cases)
     ]
 
 
-def _judge(case: Case) -> Judgement:
-    evidence, settings, baseline = case[:3]
-    asked = replace(evidence, first=max(evidence.first, case.baseline_from))
-    if isinstance(baseline, DamBaseline):
-        return baseline.judge(asked, settings.dam, settings.states)
-    if isinstance(baseline, SlopeBaseline):
-        return baseline.judge(asked, settings.slope, settings.states)
-    return Judgement()
-
-
-def _assessment(case: Case, judgement: Judgement, ahead: tuple[Origins, Band] | None) -> Assessment:
+def _assessment(case: Case, judgement: Judgement, origins: Origins | None, band: Band | None) -> Assessment:
     evidence, settings, readings = case.evidence, case.settings, case.evidence.record.readings
     verdicts = [judge_values(readings, settings)] if settings.limits else []
     verdicts += [judge_rates(readings, settings, evidence.first)] if settings.rate_limits else []
     # Without a baseline the limits are all there is to check. With one, it has to have its say.
-    counted = _worst(judgement.verdicts if case.baseline else verdicts, len(readings))
-    verdicts += judgement.verdicts
-    forecast = None
-    if ahead:
-        origins, band = ahead
-        verdicts.append(judge_forecast(origins, band, settings))
-        forecast = band[-len(origins.lookout.leads) :]
-    worst = _worst(verdicts, len(readings))
-    return Assessment(evidence, verdicts, judgement.measures, np.where(worst > 0, worst, counted), forecast)
+    counted, others = (judgement.verdicts, verdicts) if case.baseline else (verdicts, [])
+    forecast, ahead = None, []
+    if origins and band:
+        forecast, ahead = band[-len(origins.lookout.leads) :], [judge_forecast(origins, band, settings)]
+    levels = _worst(counted, len(readings))
+    for verdict in others + ahead:
+        if verdict.levels[verdict.levels.argmax()] > 0:
+            levels = np.where(verdict.levels > 0, np.maximum(levels, verdict.levels), levels)
+    return Assessment(evidence, verdicts + judgement.verdicts + ahead, judgement.measures, levels, forecast)
 
 
 def _worst(verdicts: list[Verdict], count: int) -> Levels:
-    if not verdicts:
-        return np.full(count, Level.UNKNOWN.value, dtype=np.int8)
-    return reduce(np.maximum, [verdict.levels for verdict in verdicts])
+    return reduce(np.maximum, [verdict.levels for verdict in verdicts]) if verdicts else unknown_levels(count)

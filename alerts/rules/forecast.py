@@ -11,7 +11,7 @@ from alerts.findings import Finding, amount
 from alerts.levels import Level
 from alerts.rules.settings import RuleSettings
 from alerts.rules.spikes import WINDOW, ends_spike
-from alerts.rules.verdict import Levels, Verdict
+from alerts.rules.verdict import Levels, Verdict, unknown_levels
 from models.durations import say_duration
 from models.interface import Band, Forecaster, Model
 from models.record import Floats, Record
@@ -105,9 +105,11 @@ def judge_forecast(asked: Origins, band: Band, settings: RuleSettings) -> Verdic
     """One level below the limit that two forecasts in a row cross. `band` is from `forecasts`."""
     lookout, record, first = asked
     predicted = band.predicted.reshape(-1, len(lookout.leads))
-    levels = np.full(len(record.readings), Level.UNKNOWN.value, dtype=np.int8)
-    np.copyto(levels[first:], Level.NORMAL.value, where=np.isfinite(predicted).any(axis=1))
-    if (crossed := _limits_crossed(predicted, settings)).any():
+    levels = unknown_levels(len(record.readings))
+    known = np.isfinite(predicted).any(axis=1)
+    levels[first:] += known
+    if settings.limits_passed(np.fmin.reduce(band.predicted), np.fmax.reduce(band.predicted)):
+        crossed = _limits_crossed(predicted, settings)
         worst, before = crossed.max(axis=1), 0
         if first and worst[0]:
             (earlier,) = forecasts([Origins(lookout, record[:first], first - 1)])

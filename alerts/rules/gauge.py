@@ -6,7 +6,7 @@ import numpy as np
 
 from alerts.findings import Finding, amount
 from alerts.levels import Level
-from alerts.rules.spikes import WINDOW, came_back, ends_spike
+from alerts.rules.spikes import WINDOW, ends_spike, undoes
 from models.durations import DAY, MINUTE
 from models.record import Floats, Series
 
@@ -20,19 +20,24 @@ _STUCK_CHANCE = 1e-7
 
 def recent_pace(times: Floats) -> float:
     """The median of the last twenty gaps; NaN with fewer than two readings."""
-    gaps = sorted(np.diff(times[-_PACE_READINGS:]).tolist())
-    return gaps[len(gaps) // 2] if gaps else math.nan
+    gaps = _sorted_gaps(times[-_PACE_READINGS:])
+    return float(gaps[len(gaps) // 2]) if len(gaps) else math.nan
 
 
-def allowed_silence(times: Floats) -> float:
+def allowed_silence(times: Floats, pace: float) -> float:
     """Three paces, or more for a gauge that habitually pauses, as over nights and weekends."""
     if len(times) < 3:
         return _WAIT_WITH_NO_PACE
-    gaps = np.sort(np.diff(times[-10 * _PACE_READINGS :]))
+    gaps = _sorted_gaps(times[-10 * _PACE_READINGS :])
     habitual = 1.25 * float(gaps[-4]) if len(gaps) >= _PACE_READINGS else 0.0
-    pace = recent_pace(times)
     # A gauge that is now read far more often than it was is held to its new pace.
     return max(_OVERDUE_PACES * pace, min(habitual, 100 * pace), _SHORTEST_WAIT)
+
+
+def _sorted_gaps(times: Floats) -> Floats:
+    gaps = times[1:] - times[:-1]
+    gaps.sort()
+    return gaps
 
 
 def stuck(readings: Series, unit: str) -> Finding | None:
@@ -56,7 +61,7 @@ def stuck(readings: Series, unit: str) -> Finding | None:
 def spike(readings: Series, unit: str) -> Finding | None:
     """The reading before the newest, if the newest shows it to have been a spike."""
     values = readings.values[-WINDOW - 4 :]
-    if len(values) < WINDOW or not came_back(values[-3:])[-1]:
+    if len(values) < WINDOW or not undoes(*values[-3:].tolist()):
         return None
     if not ends_spike(values)[-1] or np.ptp(values[:-2]) == 0:
         return None

@@ -21,8 +21,7 @@ def judge_values(readings: Series, settings: RuleSettings) -> Verdict:
     """A level lasts until a reading is back inside its limit by the deadband, or shows a spike."""
     values = readings.values
     levels = np.zeros(len(values), dtype=np.int8)
-    lowest, highest = values.min(), values.max()
-    breached = {name: (lo, hi) for name, (lo, hi) in settings.limits.items() if lowest < lo or highest > hi}
+    breached = settings.limits_passed(values[values.argmin()], values[values.argmax()])
     if breached:
         after_spike, noise = ends_spike(values), recent_noise(values)
     for name, (low, high) in breached.items():
@@ -51,7 +50,9 @@ def judge_rates(readings: Series, settings: RuleSettings, first: int = 0) -> Ver
     skipped = max(int(readings.times.searchsorted(readings.times[max(first - 1, 0)] - 2 * window)) - 4, 0)
     levels, values = np.zeros(len(readings), dtype=np.int8), readings.values[skipped:]
     # No rate is above that of the whole range in one window, which is seldom near a limit.
-    if (values.max() - values.min()) * DAY / window > (least := min(settings.rate_limits.values())):
+    if (values[values.argmax()] - values[values.argmin()]) * DAY / window > (
+        least := min(settings.rate_limits.values())
+    ):
         rates = rates_a_day(readings[skipped:], window)
         stays = ~came_back(values)[1:] & (np.abs(rates[:-1]) > np.abs(rates[1:]))
         rates[1:] = np.where(stays, rates[:-1], rates[1:])

@@ -39,6 +39,11 @@ class RuleSettings(Settings):
     slope: SlopeSettings = Field(default_factory=SlopeSettings)
     states: StateSettings = Field(default_factory=StateSettings)
 
+    def limits_passed(self, lowest: float, highest: float) -> dict[AlarmName, Bounds]:
+        return {
+            name: (low, high) for name, (low, high) in self.limits.items() if lowest < low or highest > high
+        }
+
     @field_validator("limits")
     @classmethod
     def _limits_widen(cls, limits: dict[AlarmName, Bounds]) -> dict[AlarmName, Bounds]:

@@ -1,5 +1,7 @@
 """A gauge's recent noise, and the readings that their successors contradict."""
 
+from typing import Any
+
 import numpy as np
 from scipy.ndimage import median_filter
 
@@ -9,6 +11,7 @@ WINDOW = 25
 SPIKE_SIZE = 8.0
 """In usual changes from one reading to the next."""
 _FEWEST_CHANGES = 8
+_PADDING = np.arange(WINDOW) % _FEWEST_CHANGES
 _MEDIAN_SECOND_DIFFERENCE = 1.652  # of white noise with unit deviation: 0.6745 * sqrt(6)
 
 
@@ -17,11 +20,14 @@ def recent_noise(values: Floats) -> Floats:
     return _usual_difference(values, order=2) / _MEDIAN_SECOND_DIFFERENCE
 
 
+def undoes(before: Any, moved: Any, after: Any) -> Any:
+    """Whether a reading undoes most of the move that the one before it made. For floats or arrays."""
+    return abs(after - before) < 0.5 * abs(moved - before)
+
+
 def came_back(values: Floats) -> Bools:
-    """Whether each reading undoes most of the move that the one before it made."""
     back = np.zeros(values.shape, dtype=bool)
-    before = values[..., :-2]
-    back[..., 2:] = np.abs(values[..., 2:] - before) < 0.5 * np.abs(values[..., 1:-1] - before)
+    back[..., 2:] = undoes(values[..., :-2], values[..., 1:-1], values[..., 2:])
     return back
 
 
@@ -40,7 +46,7 @@ def _usual_difference(values: Floats, order: int) -> Floats:
     if values.shape[-1] > _FEWEST_CHANGES + order:
         sizes = np.abs(np.diff(values[..., :-1], order))
         # The filter needs a full window, and may only be padded with what came first.
-        padded = np.concatenate([sizes[..., np.arange(WINDOW) % _FEWEST_CHANGES], sizes], axis=-1)
+        padded = np.concatenate([sizes.take(_PADDING, axis=-1), sizes], axis=-1)
         # The padding also keeps a stack's rows apart, and SciPy's filter is fast in one dimension only.
         medians = median_filter(padded.ravel(), WINDOW, origin=WINDOW // 2).reshape(padded.shape)
         usual[..., _FEWEST_CHANGES + order :] = medians[..., WINDOW + _FEWEST_CHANGES - 1 :]

@@ -11,7 +11,7 @@ import numpy as np
 from alerts.findings import Finding
 from alerts.levels import Level
 from alerts.rules.states_settings import LONGEST_STAY, StateSettings, StateThreshold
-from alerts.rules.verdict import Judgement, Verdict, latest
+from alerts.rules.verdict import Judgement, Verdict, latest, unknown_levels
 from models.durations import DAY, YEAR
 from models.markov import STATES, STEPS, MarkovChain
 from models.record import Bools, Floats, Indices, Series
@@ -97,7 +97,7 @@ class StateBaseline:
         reached = np.zeros(known.shape, dtype=np.int8)
         for condition in conditions:
             np.maximum(reached, condition.level.value, out=reached, where=condition.met)
-        levels = np.full(scores.shape, Level.UNKNOWN.value, dtype=np.int8)
+        levels = unknown_levels(scores.shape)
         np.copyto(levels[..., first:], reached, where=known)
         figures = np.full((1 + STATES, *scores.shape), np.nan)
         np.copyto(figures[..., first:], [states + 1, *np.moveaxis(odds, -1, 0)], where=known)
@@ -124,7 +124,7 @@ class StateBaseline:
         at = np.arange(first + 1, scores.shape[-1])
         oldest = np.maximum(at - LONGEST_STAY, 1)
         previous = np.zeros_like(states)
-        previous[..., 1:] = latest(known[..., :-1])
+        previous[..., 1:] = np.maximum(latest(known[..., :-1]), 0)
         entered = latest(known & (states != picked(states, previous)))[..., at]
         counts = known.cumsum(axis=-1)
         stays = counts[..., at] - picked(counts, np.maximum(entered, oldest) - 1)
@@ -133,12 +133,11 @@ class StateBaseline:
             steps.append(picked(previous, steps[-1]))
         back = np.array(steps[::-1])
         remembered = back >= oldest
-        run = np.where(remembered, [picked(states, step) for step in back], states[..., at])
+        run = np.where(remembered, picked(states, back), states[..., at])
         costs = self.costs.reshape(*self.costs.shape[:-2], -1)
-        moves = [picked(costs, move) for move in STATES * run[:-1] + run[1:]]
-        surprises = (moves * remembered[:-1]).sum(axis=0)
-        surprises *= np.any([picked(self.watched, step) for step in run], axis=0)
-        recent = np.where(remembered[-STEPS:], [picked(scores, step) for step in back[-STEPS:]], np.nan)
+        surprises = (picked(costs, STATES * run[:-1] + run[1:]) * remembered[:-1]).sum(axis=0)
+        surprises *= picked(self.watched, run).any(axis=0)
+        recent = np.where(remembered[-STEPS:], picked(scores, back[-STEPS:]), np.nan)
         return _Path(known[..., at], states[..., at], stays, surprises, np.moveaxis(recent, 0, -1))
 
     def _unlikely(self, path: _Path, lead_in: int, settings: StateSettings, every: float) -> list[_Condition]:
@@ -164,7 +163,7 @@ class StateBaseline:
                 f" (as of {since} reading{'s' * int(since > 1)} ago)" if since else ""
             )
 
-        met = picked(unlikely, last) & (ago <= self.linger)
+        met = (last >= 0) & (ago <= self.linger)
         return [_Condition(Level.named(settings.unlikely), met[..., lead_in:], say)]
 
 

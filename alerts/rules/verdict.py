@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alerts.findings import Finding
+from alerts.levels import Level
 from models.interface import Band
 from models.record import Bools, Floats, Indices, Record
 
@@ -44,13 +45,21 @@ class Evidence:
     unit: str = ""
     first: int = 0
     """Only readings from this index on are asked about; a rule may skip the work on earlier ones."""
+    padding: Indices | int = 0
+    """In a stack, how many copies of its first reading each row begins with. Nothing is expected of them."""
+
+
+def unknown_levels(shape: int | tuple[int, ...]) -> Levels:
+    levels = np.empty(shape, dtype=np.int8)
+    levels.fill(int(Level.UNKNOWN))
+    return levels
 
 
 def held(on: Bools, off: Bools) -> Bools:
     """Hysteresis: true from each `on` until the next `off`."""
-    return latest(on, -1) > latest(off & ~on, -1)
+    return latest(on) > latest(off & ~on)
 
 
-def latest(met: Bools, otherwise: int = 0) -> Indices:
-    """The position of the last true value so far, along the last axis."""
-    return np.maximum.accumulate(np.where(met, np.arange(met.shape[-1]), otherwise), axis=-1)
+def latest(met: Bools) -> Indices:
+    """The position of the last true value so far, along the last axis; -1 before the first."""
+    return np.maximum.accumulate(np.where(met, np.arange(met.shape[-1]), -1), axis=-1)

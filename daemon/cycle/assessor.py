@@ -4,9 +4,11 @@ Ingestion marks each series that it changes, in the transaction that stores the 
 commit clears the mark, so a crash at any point between the two loses no warning.
 """
 
+import gc
 import math
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 
 from daemon.config.roster import Roster, planned_series, roster_of
@@ -44,7 +46,7 @@ class Assessor:
 
     def run_pass(self) -> Urgency:
         """Gives the most urgent of what it had to put off."""
-        with self._one_pass:
+        with self._one_pass, _without_garbage_collection():
             try:
                 return self._pass()
             except BaseException:
@@ -107,6 +109,18 @@ class Assessor:
                 n: self._watches.get(n) or Watch(each) for n, each in self._roster.instruments.items()
             }
         return self._roster
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A pass holds many short-lived objects at once, which would set off scans of every model in memory."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _not_silent(looks: Round) -> dict[str, Status]:

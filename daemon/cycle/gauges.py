@@ -23,10 +23,12 @@ def with_gauge_health(
     status: Status, rows: Rows, readings: Series, gauge: Gauge, now: float, *, may_stand_still: bool = False
 ) -> Status:
     """`status` brought up to date with the gauge's newest rows, as far as they speak of the gauge itself."""
-    past = rows[: int(rows.times.searchsorted(now, "right"))]
-    ahead_from = float(rows.times[len(past)]) if len(past) < len(rows) else None
-    readings, unit = readings.through(now), gauge.unit if isinstance(gauge, Instrument) else ""
-    faults = [_bad_value(past, gauge, unit, first_look=status.row_time is None)]
+    past, ahead_from = rows, None
+    if rows.times[-1] > now:
+        past, readings = rows[: int(rows.times.searchsorted(now, "right"))], readings.through(now)
+        ahead_from = float(rows.times[len(past)])
+    unit = gauge.unit if isinstance(gauge, Instrument) else ""
+    faults = [_bad_value(past, readings, gauge, unit, first_look=status.row_time is None)]
     if not may_stand_still and len(readings):
         # A long run would in time fill the window, and leave nothing to show that it is odd.
         still = (f for f in status.faults if f.rule == "stuck" and f.facts["observed"] == readings.values[-1])
@@ -47,16 +49,19 @@ def with_gauge_health(
         time=float(readings.times[-1]) if len(readings) else status.time,
         observed=float(readings.values[-1]) if len(readings) else status.observed,
         pace=None if math.isnan(pace) else pace,
-        allowed_silence=declared or max(allowed_silence(past.times), habit),
+        allowed_silence=declared or max(allowed_silence(past.times, pace), habit),
         upload_gaps=upload_gaps,
         row_time=float(past.times[-1]) if len(past) else None,
         ahead_from=ahead_from,
     )
 
 
-def _bad_value(rows: Rows, gauge: Gauge, unit: str, first_look: bool) -> Finding | None:
+def _bad_value(rows: Rows, readings: Series, gauge: Gauge, unit: str, first_look: bool) -> Finding | None:
     """The fault lasts through a few sound rows, so that a gauge that comes and goes is one incident."""
-    recent = rows[-1 if first_look else -_SOUND_ROWS_TO_CLEAR :]
+    count = 1 if first_look else _SOUND_ROWS_TO_CLEAR
+    if rows.times[-count:].tolist() == readings.times[-count:].tolist():
+        return None
+    recent = rows[-count:]
     values, invalid, out_of_range = screen(recent.values, gauge)
     if out_of_range.any() and gauge.range:
         value, (low, high) = float(values[out_of_range][-1]), gauge.range

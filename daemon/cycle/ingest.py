@@ -10,15 +10,12 @@ from sqlalchemy import Connection
 
 from daemon.config.roster import planned_series
 from daemon.config.schema import Config, SourceSettings
-from daemon.config.secrets import mask
-from daemon.errors import UserError
-from daemon.sources.database.source import DatabaseSource
-from daemon.sources.files.folder import FolderSource
-from daemon.sources.files.settings import FolderSettings
-from daemon.sources.interface import Batch, Reject, Source
+from daemon.errors import say_error
+from daemon.sources.interface import Batch, Reject
+from daemon.sources.opening import open_source
 from daemon.store.database import Store, StoreError, storable_text
 from daemon.store.jobs import Job, get_job, put_job
-from daemon.store.readings import Tally, put_rows
+from daemon.store.readings import Tally, in_key_order, put_rows
 from daemon.store.rejects import put_rejects
 from models.durations import DAY, YEAR
 
@@ -29,12 +26,7 @@ _FURTHEST_PLAN = 5 * YEAR
 _EARLIEST = -70 * YEAR
 _LONGEST_NAME = 500
 _ROWS_A_TRANSACTION = 200_000
-
-
-def open_source(settings: SourceSettings, timezone: str) -> Source:
-    if isinstance(settings, FolderSettings):
-        return FolderSource(settings, timezone)
-    return DatabaseSource(settings, timezone)
+_ROWS_A_SERIES, _MOST_GATHERED = 300, 900_000
 
 
 def set_aside_misdated(batch: Batch, config: Config, now: float) -> Batch:
@@ -81,8 +73,10 @@ def store_batch(
     batch = _set_aside_misnamed(batch)
     rows, tally = batch.rows, Tally()
     if len(rows) > _ROWS_A_TRANSACTION:
-        # Or a repeated row on the far side of a cut would count as a correction at every import.
-        rows = rows.drop_duplicates(["instrument", "time"], keep="last")
+        codes = pd.factorize(rows["instrument"])[0]
+        # Each series in a transaction costs a few pages, so they are cut series by series.
+        # Repeats go, or one on the far side of a cut would count as a correction at every import.
+        rows = rows.iloc[in_key_order(codes, rows["time"].to_numpy())]
     starts = range(0, max(len(rows), 1), _ROWS_A_TRANSACTION)
     for start in starts:
         with store.write() as connection:
@@ -134,19 +128,26 @@ class Poller:
         # After a sweep, or a poll that broke off, the store may no longer be as the last poll left it.
         last_poll, self._last_poll = self._last_poll, self._last_poll[:0]
         error = None
-        try:
-            for batch in self._batches(kind, dict(cursor)):
-                cursor = cursor | batch.cursor
+
+        def batches() -> Iterator[Batch]:
+            read = self._source.poll if kind == "poll" else self._source.sweep
+            for batch in read(dict(cursor), self._clock()):
+                batch = set_aside_misdated(batch, self._config, self._clock())
                 if kind == "poll":
                     batch, hashes = _without_repeats(batch, last_poll)
-                    seen = [*seen[-3:], hashes]
+                    seen[:] = *seen[-3:], hashes
+                yield batch
+
+        try:
+            for batch in _gathered(batches()):
+                cursor = cursor | batch.cursor
                 store_batch(self._store, batch, self.name, self._clock(), cursor)
                 if stopping():
                     return Job(kind, self.name)
         except StoreError:
             raise
         except Exception as failure:  # whatever a driver throws, the other sources and the rules go on
-            error = mask(str(failure) if isinstance(failure, UserError) else repr(failure))
+            error = say_error(failure)
         if seen and not error:
             self._last_poll = np.concatenate(seen)
         with self._store.write() as connection:
@@ -157,10 +158,34 @@ class Poller:
                 _mark_loading(connection, self.name, None)
         return job
 
-    def _batches(self, kind: str, cursor: dict[str, object]) -> Iterator[Batch]:
-        read = self._source.poll if kind == "poll" else self._source.sweep
-        for batch in read(cursor, self._clock()):
-            yield set_aside_misdated(batch, self._config, self._clock())
+
+def _gathered(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Pages of a large site's history, joined: one page has too few rows of each series to store cheaply."""
+    held: list[Batch] = []
+    try:
+        for batch in batches:
+            held.append(batch)
+            count = sum(len(each.rows) for each in held)
+            is_page = len(batch.rows) > _ROWS_A_TRANSACTION / 2
+            if not is_page or count >= min(
+                _ROWS_A_SERIES * batch.rows["instrument"].nunique(), _MOST_GATHERED
+            ):
+                yield _joined(held)
+                held = []
+    except Exception:
+        if held:  # or a source that always fails at its second page would never get past its first
+            yield _joined(held)
+        raise
+    if held:
+        yield _joined(held)
+
+
+def _joined(batches: list[Batch]) -> Batch:
+    if len(batches) == 1:
+        return batches[0]
+    rejects = [reject for each in batches for reject in each.rejects]
+    cursor = {key: value for each in batches for key, value in each.cursor.items()}
+    return Batch(pd.concat([each.rows for each in batches], ignore_index=True), rejects, cursor)
 
 
 def _without_repeats(batch: Batch, last_poll: np.ndarray) -> tuple[Batch, np.ndarray]:

@@ -1,8 +1,10 @@
 """Raw rows in and out of the store."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from daemon.cycle.validate import Rows
 from daemon.store.database import execute_many, fetch_many, insert_many
 from daemon.store.schema import corrections, readings
 from daemon.store.series import SeriesRow, register
+from models.record import Bools, Floats, Indices
 
 _SOUND_VALUE = "CASE WHEN fault IS NULL THEN value END"
 _EVER = 1e18
@@ -29,6 +32,18 @@ class Tally:
         )
 
 
+class _Table(NamedTuple):
+    """Columns of `readings`, in key order. A sound row's fault is ""."""
+
+    series_id: Indices
+    time: Floats
+    value: Floats
+    fault: np.ndarray
+
+    def only(self, rows: Indices | Bools) -> "_Table":
+        return _Table(self.series_id[rows], self.time[rows], self.value[rows], self.fault[rows])
+
+
 def put_rows(connection: Connection, rows: pd.DataFrame, source: str, now: float) -> Tally:
     """Add what is new, and replace what differs while keeping the old value. `rows` is as in a `Batch`."""
     if rows.empty:
@@ -37,25 +52,18 @@ def put_rows(connection: Connection, rows: pd.DataFrame, source: str, now: float
     known = register(connection, names, source)
     owners = [known[name] for name in names]
     stored_through = np.array([-_EVER if owner.last_time is None else owner.last_time for owner in owners])
-    table = pd.DataFrame(
-        {
-            "series_id": np.array([owner.id for owner in owners])[codes],
-            "time": rows["time"].to_numpy(),
-            "value": rows["value"].to_numpy(),
-            "fault": rows["fault"].to_numpy(dtype=object),
-            "may_be_stored": rows["time"].to_numpy() <= stored_through[codes],
-        }
+    numbers, times = np.array([owner.id for owner in owners])[codes], rows["time"].to_numpy()
+    order = in_key_order(numbers, times)
+    table = _Table(
+        numbers[order], times[order], rows["value"].to_numpy()[order], np.asarray(rows["fault"].array)[order]
     )
-    table = _in_key_order(table)
-    is_new = ~table["may_be_stored"].to_numpy()
-    differs = np.zeros(len(table), dtype=bool)
-    if not is_new.all():
-        earlier = np.flatnonzero(~is_new)
-        is_new[earlier], differs[earlier] = _correct(connection, table.iloc[earlier], now)
-    _insert(connection, table[is_new])
-    _mark_changed(connection, table[is_new | differs], {owner.id: owner for owner in owners}, source)
+    is_new, differs = table.time > stored_through[codes[order]], np.zeros(len(order), dtype=bool)
+    if len(earlier := np.flatnonzero(~is_new)):
+        is_new[earlier], differs[earlier] = _correct(connection, table.only(earlier), now)
+    _insert(connection, table.only(is_new))
+    _mark_changed(connection, table.only(is_new | differs), {owner.id: owner for owner in owners}, source)
     added, corrected = int(is_new.sum()), int(differs.sum())
-    return Tally(added, corrected, len(table) - added - corrected)
+    return Tally(added, corrected, len(order) - added - corrected)
 
 
 def rows_of(
@@ -69,8 +77,7 @@ def rows_of(
         since = found[0][0] if found else -_EVER
     sql = f"SELECT time, {_SOUND_VALUE} FROM readings WHERE series_id = ? AND time >= ? AND time < ?"
     rows = fetch_many(connection, f"{sql} ORDER BY time", series_id, since, until)
-    times, values = np.array(rows, dtype=np.float64).reshape(-1, 2).T
-    return Rows(np.ascontiguousarray(times), np.ascontiguousarray(values))
+    return Rows(*_columns(rows, 2))
 
 
 def changed_rows(connection: Connection, series_ids: Collection[int]) -> dict[int, Rows]:
@@ -86,24 +93,35 @@ def changed_rows(connection: Connection, series_ids: Collection[int]) -> dict[in
         f"SELECT series_id, time, {_SOUND_VALUE} FROM series CROSS JOIN {joined} "
         f"AND id IN ({_listed(series_ids)}) ORDER BY id, time"
     )
-    ids, times, values = np.array(fetch_many(connection, sql), dtype=np.float64).reshape(-1, 3).T
-    bounds = [*np.flatnonzero(np.diff(ids, prepend=-1)).tolist(), len(ids)]
-    return {int(ids[a]): Rows(times[a:b], values[a:b]) for a, b in pairwise(bounds)}
+    ids, times, values = _columns(fetch_many(connection, sql), 3)
+    return {int(ids[start]): Rows(times[start:stop], values[start:stop]) for start, stop in _runs(ids)}
+
+
+def _columns(rows: list[tuple[Any, ...]], count: int) -> list[Floats]:
+    """NULL becomes NaN."""
+    cells = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * count)
+    return [cells[column::count].copy() for column in range(count)]
 
 
 def _listed(ids: Collection[int]) -> str:
     return ", ".join(str(int(number)) for number in ids) or "NULL"
 
 
-def _in_key_order(table: pd.DataFrame) -> pd.DataFrame:
+def in_key_order(series: Indices, times: Floats) -> Indices:
     """Key order makes the inserts fast. Of two rows for one time, the later stands."""
-    table = table.iloc[np.lexsort((table["time"], table["series_id"]))]
-    superseded = (np.diff(table["series_id"]) == 0) & (np.diff(table["time"]) == 0)
-    return table[np.append(~superseded, True)]
+    order = np.lexsort((times, series))
+    superseded = (np.diff(series[order]) == 0) & (np.diff(times[order]) == 0)
+    return np.asarray(order[np.append(~superseded, True)])
 
 
-def _correct(connection: Connection, table: pd.DataFrame, now: float) -> tuple[np.ndarray, np.ndarray]:
+def _runs(numbers: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The start and stop of each run of one series."""
+    return pairwise([*np.flatnonzero(np.diff(numbers, prepend=-1)).tolist(), len(numbers)])
+
+
+def _correct(connection: Connection, rows: _Table, now: float) -> tuple[np.ndarray, np.ndarray]:
     """Replace the stored rows that differ. Gives which rows the store lacks, and which differed."""
+    table = pd.DataFrame(rows._asdict())
     sql = (
         "SELECT series_id, time, value, fault FROM readings "
         f"WHERE series_id IN ({_listed(table['series_id'].unique().tolist())}) AND time BETWEEN ? AND ?"
@@ -130,34 +148,29 @@ def _correct(connection: Connection, table: pd.DataFrame, now: float) -> tuple[n
     return lacking, differs
 
 
-def _insert(connection: Connection, table: pd.DataFrame) -> None:
-    sound = (table["fault"] == "").to_numpy()
-    columns = ["series_id", "time", "value"]
-    insert_many(
-        connection, readings, columns, zip(*(table[name][sound].tolist() for name in columns), strict=True)
-    )
-    if not sound.all():
-        faulty = table[~sound][[*columns, "fault"]].astype(object)
-        rows = faulty.where(faulty.notna(), None).itertuples(index=False, name=None)
-        insert_many(connection, readings, [*columns, "fault"], rows)
+def _insert(connection: Connection, table: _Table) -> None:
+    is_sound = table.fault == ""
+    sound = [column[is_sound].tolist() for column in table[:3]]
+    insert_many(connection, readings, table._fields[:3], zip(*sound, strict=True))
+    if not is_sound.all():
+        numbers, times, values, faults = table.only(~is_sound)
+        finite = [None if math.isnan(value) else value for value in values.tolist()]
+        faulty = numbers.tolist(), times.tolist(), finite, faults
+        insert_many(connection, readings, table._fields, zip(*faulty, strict=True))
 
 
-def _mark_changed(
-    connection: Connection, table: pd.DataFrame, owners: dict[int, SeriesRow], source: str
-) -> None:
-    spans = table.groupby("series_id")["time"].agg(["min", "max"])
+def _mark_changed(connection: Connection, table: _Table, owners: dict[int, SeriesRow], source: str) -> None:
     marks = []
-    for number, first, last in zip(
-        spans.index.tolist(), spans["min"].tolist(), spans["max"].tolist(), strict=True
-    ):
-        owner = owners[number]
+    for start, stop in _runs(table.series_id):
+        owner = owners[table.series_id.item(start)]
+        first, last = table.time.item(start), table.time.item(stop - 1)
         marks.append(
             (
                 source if owner.last_time is None or last > owner.last_time else owner.source,
                 first if owner.first_time is None else min(first, owner.first_time),
                 last if owner.last_time is None else max(last, owner.last_time),
                 first if owner.changed_from is None else min(first, owner.changed_from),
-                number,
+                owner.id,
             )
         )
     changes = "source = ?, first_time = ?, last_time = ?, changed_from = ?, revision = revision + 1"

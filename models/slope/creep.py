@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import NDArray
 
 from models.interface import FitError
-from models.record import Floats, Series
+from models.record import Floats, Indices, Series
+from models.stacks import interpolated
 from models.storage import storable
-
-Indices = NDArray[np.intp]
 
 SHORTEST_HISTORY = 10
 MARGIN_SIGMAS = 3.0
@@ -36,14 +34,18 @@ class Creep:
     wander: Floats
     """The standard deviation of movement about the usual rate over each of `spans`; 0 if it never moved."""
 
+    @property
+    def least_wander(self) -> Floats:
+        return self.wander[..., :1]
+
     def margin(self, spans: Floats) -> Floats:
         """The movement over each span that noise could account for.
 
         Past the length of the history it grows in proportion, because a short history says nothing of
         slower wander, such as a day's or a season's.
         """
-        measured = np.interp(spans, self.spans, MARGIN_SIGMAS * self.wander)
-        return np.asarray(measured * np.maximum(spans / self.spans[-1], 1))
+        measured = interpolated(spans, self.spans, MARGIN_SIGMAS * self.wander)
+        return np.asarray(measured * np.maximum(spans / self.spans[..., -1:], 1))
 
 
 def fit_creep(readings: Series) -> Creep:

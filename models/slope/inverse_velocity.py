@@ -9,8 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from models.record import Floats
-from models.slope.creep import Indices
+from models.record import Floats, Indices
 from models.slope.track import LENGTHS, Track
 from models.slope.velocity import UNEVENNESS, Motion, uncontradicted
 

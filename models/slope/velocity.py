@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.durations import DAY
-from models.record import Bools, Floats
-from models.slope.creep import MARGIN_SIGMAS, Indices
+from models.record import Bools, Floats, Indices
+from models.slope.creep import MARGIN_SIGMAS
 from models.slope.track import LONGEST_WINDOW, Track, Windows
 
 REACH_PACES, SHORTEST_REACH = 160, 45 * DAY
@@ -43,7 +43,7 @@ def measure_motion(track: Track, at: Indices) -> Motion:
     latest = track.latest(at)
     earlier = track.before(latest, at)
     spans, margins, rates = latest.spans, latest.margins, latest.rates
-    in_reach = spans <= max(REACH_PACES * track.creep.spans[0], SHORTEST_REACH)
+    in_reach = spans <= np.maximum(REACH_PACES * track.creep.spans[..., :1], SHORTEST_REACH)
     in_reach[:3] = True
 
     signs, sizes = np.sign(latest.moves), np.abs(latest.moves)
@@ -66,8 +66,7 @@ def measure_motion(track: Track, at: Indices) -> Motion:
     jumps = np.array([newest, ratios[1]])
 
     longest = np.logical_and.accumulate(counts & ~stepped).sum(axis=0) - 1
-    chosen = _best(proven / spans, otherwise=longest)
-    velocity = np.where(stepped, signs * speeds, rates)[chosen, np.arange(len(at))]
+    velocity = _of_best(np.where(stepped, signs * speeds, rates), proven / spans, otherwise=longest)
     acceleration = _acceleration(latest, earlier, longest)
     return Motion(latest, earlier, in_reach, speeds, stepped, ratios[2:], jumps, velocity, acceleration)
 
@@ -114,9 +113,11 @@ def _acceleration(latest: Windows, earlier: Windows, longest: Indices) -> Floats
     """From the pair of windows that shows the most beyond noise, or else from the longest pair."""
     rises, between = latest.rates - earlier.rates, (latest.spans + earlier.spans) / 2
     proven = np.maximum(np.abs(rises) - 2 * (latest.errors + earlier.errors), 0) / between * latest.preceded
-    chosen = _best(proven, otherwise=np.minimum(longest, latest.preceded.sum(axis=0) - 1))
-    return np.where(latest.preceded[0], (rises / between)[chosen, np.arange(len(chosen))], np.nan)
+    otherwise = np.minimum(longest, latest.preceded.sum(axis=0) - 1)
+    return np.where(latest.preceded[0], _of_best(rises / between, proven, otherwise), np.nan)
 
 
-def _best(merits: Floats, otherwise: Indices) -> Indices:
-    return np.where(merits.any(axis=0), merits.argmax(axis=0), otherwise)
+def _of_best(figures: Floats, merits: Floats, otherwise: Indices) -> Floats:
+    """Each reading's figure in the window that has the most merit."""
+    chosen = np.where(merits.any(axis=0), merits.argmax(axis=0), otherwise)
+    return np.asarray(np.take_along_axis(figures, chosen[None], axis=0)[0])

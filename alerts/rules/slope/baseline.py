@@ -1,6 +1,6 @@
 """A slope instrument's frozen normal: its usual rate and noise, and the states that its rate moves among."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,13 +15,14 @@ from models.interface import FEWEST_READINGS, Band, Summary
 from models.record import Floats, Loads, Record, Series
 from models.slope.creep import MARGIN_SIGMAS, Creep, fit_creep
 from models.slope.track import Track
+from models.stacks import UNSTACKED, Stackable
 from models.storage import storable
 
 
 @storable("slope-baseline")
 @dataclass(frozen=True, eq=False)
-class SlopeBaseline:
-    summary: Summary
+class SlopeBaseline(Stackable):
+    summary: Summary = field(metadata=UNSTACKED)
     creep: Creep
     states: StateBaseline
 
@@ -41,7 +42,7 @@ class SlopeBaseline:
         readings, creep = evidence.record.readings, self.creep
         if settings.usual_rate is not None:
             creep = replace(creep, rate=creep.direction * settings.usual_rate / DAY)
-        track = Track(readings, creep, settings.noise_margin or 0.0)
+        track = Track(readings, creep, settings.noise_margin or 0.0, evidence.padding)
         movement = judge_movement(track, settings.angles, evidence.first, evidence.unit)
         state = self.states.judge(_rate_scores(readings, self.creep), states, first=evidence.first)
         return Judgement(movement.verdicts + state.verdicts, movement.measures | state.measures)
@@ -72,6 +73,7 @@ def _rate_scores(readings: Series, creep: Creep) -> Floats:
     """How much faster than usual the slope moved since the reading before, in standard deviations."""
     intervals = np.diff(readings.times)
     surplus = creep.direction * (np.diff(readings.values) - creep.rate * intervals)
-    scores = np.full(len(readings), np.nan)
-    scores[1:] = MARGIN_SIGMAS * surplus / creep.margin(intervals) if creep.wander[0] else np.sign(surplus)
+    scores, is_noisy = np.full(readings.times.shape, np.nan), creep.least_wander > 0
+    sized = MARGIN_SIGMAS * surplus / np.where(is_noisy, creep.margin(intervals), 1)
+    np.copyto(scores[..., 1:], np.where(is_noisy, sized, np.sign(surplus)), where=intervals > 0)
     return scores

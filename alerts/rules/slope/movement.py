@@ -10,10 +10,9 @@ import numpy as np
 from alerts.levels import Level
 from alerts.rules.slope.explanations import Explanations
 from alerts.rules.slope.settings import TangentAngles
-from alerts.rules.verdict import Judgement, Levels, Verdict
+from alerts.rules.verdict import Judgement, Levels, Verdict, latest, unknown_levels
 from models.durations import DAY
-from models.record import Bools, Floats
-from models.slope.creep import Indices
+from models.record import Bools, Floats, Indices
 from models.slope.inverse_velocity import onset, trend
 from models.slope.track import LONGEST_WINDOW, SPIKE_CONTEXT, Track
 from models.slope.velocity import Motion, beyond_daily_cycle, measure_motion, undiminished
@@ -40,18 +39,18 @@ MEASURES = (
 
 
 def judge_movement(track: Track, angles: TangentAngles, first: int, unit: str) -> Judgement:
-    count = len(track.readings)
-    levels = dict(zip(RULES, np.full((len(RULES), count), Level.UNKNOWN.value, np.int8), strict=True))
-    measures = dict(zip(MEASURES, np.full((len(MEASURES), count), np.nan), strict=True))
+    count, shape = len(track.readings), track.readings.times.shape
+    levels = dict(zip(RULES, unknown_levels((len(RULES), *shape)), strict=True))
+    measures = dict(zip(MEASURES, np.full((len(MEASURES), *shape), np.nan), strict=True))
     for start in range(max(first, 1), count, MOST_AT_ONCE):
         asked = slice(start, min(start + MOST_AT_ONCE, count))
         at = np.arange(max(start - LONGEST_HOLD - CLEARS_AFTER, 1), asked.stop)
         lead_in = start - int(at[0])
         found_levels, found_measures = _judge_stretch(track, angles, at, lead_in)
         for rule, found in zip(RULES, found_levels, strict=True):
-            levels[rule][asked] = found[lead_in:]
+            levels[rule][..., asked] = found[..., lead_in:]
         for name, figures in found_measures.items():
-            measures[name][asked] = figures[lead_in:]
+            measures[name][..., asked] = figures[..., lead_in:]
     say = Explanations(track, angles, levels, measures, unit)
     explanations = zip(RULES, (say.velocity, say.acceleration, say.failure), strict=True)
     return Judgement([Verdict(rule, levels[rule], explain) for rule, explain in explanations], measures)
@@ -65,10 +64,13 @@ def _judge_stretch(
     ratios = motion.ratios.max(axis=0)
     yellow, orange, red = (math.tan(math.radians(a)) for a in (angles.yellow, angles.orange, angles.red))
     measures = _speed_measures(motion, ratios)
-    levels = np.zeros((len(RULES), len(at)), np.int8)
+    levels = np.zeros((len(RULES), *ratios.shape), np.int8)
     # The first reading of a failure looks like a spike, so a jump is told, but only for that reading.
-    told_from = np.where(motion.latest.spans[0] > LONGEST_WAIT, yellow, [[orange], [2 * yellow]])
-    if ratios.max() <= yellow and not (motion.jumps > told_from).any():
+    is_slow_paced = motion.latest.spans[0] > LONGEST_WAIT
+    told_from = np.array([np.where(is_slow_paced, yellow, ratio) for ratio in (orange, 2 * yellow)])
+    stirs = ((ratios > yellow) | (motion.jumps > told_from).any(axis=0)).any(axis=-1)
+    if stirs.ndim or not stirs:
+        levels[0, stirs] = Level.YELLOW.value  # which has one in a stack judged alone
         return levels, measures
     acyclic = beyond_daily_cycle(track, motion, at)
     levels[0, (np.minimum(motion.jumps, acyclic[:2]) > told_from).any(axis=0)] = Level.YELLOW.value
@@ -88,11 +90,11 @@ def _judge_stretch(
     level = np.select([is_red, is_orange, is_yellow], [Level.RED, Level.ORANGE, Level.YELLOW], Level.NORMAL)
 
     # While a condition is only being held, what was found when it was last raised stands.
-    found = _latest(sustained > 1)
+    found = latest(sustained > 1)
     has_window = (is_sustained | is_red) & (rise.latest[found] > now)
     measures["failure_earliest"] = np.where(has_window, np.maximum(rise.earliest[found], now), np.nan)
     measures["failure_latest"] = np.where(has_window, rise.latest[found], np.nan)
-    accelerating, found = is_gaining | is_sustained | is_red, _latest(gaining > 1)
+    accelerating, found = is_gaining | is_sustained | is_red, latest(gaining > 1)
     measures["onset"] = np.full(len(at), np.nan)
     for column in accelerating[lead_in:].nonzero()[0] + lead_in:
         measures["onset"][column] = onset(track, motion, at[found[column]], found[column])
@@ -119,12 +121,7 @@ def _raised_only_if(met: Bools, strengths: Floats) -> Floats:
 def _lasting(strengths: Floats, times: Floats, blind: Bools | bool = False) -> Bools:
     """Hysteresis along each row. Nothing ends at a `blind` reading, short of the longest hold."""
     position = np.arange(strengths.shape[-1])
-    raised = _latest(strengths > 1)
-    kept = _latest((strengths > CLEARS_BELOW) | blind)
-    cleared = _latest((position - kept >= CLEARS_AFTER) | (times - times[kept] >= CLEARS_WITHIN))
+    raised = latest(strengths > 1)
+    kept = latest((strengths > CLEARS_BELOW) | blind)
+    cleared = latest((position - kept >= CLEARS_AFTER) | (times - times[kept] >= CLEARS_WITHIN))
     return (raised > cleared) & (position - raised <= LONGEST_HOLD)
-
-
-def _latest(met: Bools) -> Indices:
-    """The position of the last true value so far along each row; -1 before the first."""
-    return np.maximum.accumulate(np.where(met, np.arange(met.shape[-1]), -1), axis=-1)
