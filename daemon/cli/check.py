@@ -56,7 +56,7 @@ def _store(config: "Config", names: set[str]) -> Iterator[str]:
 
 def _sources(config: "Config", names: set[str]) -> Iterator[str]:
     from daemon.cli.terminal import printable
-    from daemon.cycle.ingest import open_source
+    from daemon.sources.opening import open_source
 
     for settings in config.sources:
         try:

@@ -63,7 +63,7 @@ class Courier:
         for channel in self._config.channels:
             if isinstance(channel, AlertmanagerSettings):
                 with self._store.write() as connection:
-                    send_again(connection, channel.name, self._clock() - channel.resend)
+                    send_again(connection, channel.name, channel.resend, self._clock())
 
     def wait(self, timeout: float | None = None) -> None:
         for thread in list(self._busy.values()):

@@ -83,7 +83,7 @@ def mark_failed(connection: Connection, row: int, error: str) -> None:
     connection.execute(update(outbox).where(outbox.c.id == row).values(values))
 
 
-def send_again(connection: Connection, channel: str, sent_before: float) -> None:
+def send_again(connection: Connection, channel: str, every: float, now: float) -> None:
     """Queue the latest notice of each open incident once more, for a receiver that forgets."""
     latest = (
         select(func.max(outbox.c.id))
@@ -91,8 +91,8 @@ def send_again(connection: Connection, channel: str, sent_before: float) -> None
         .where(outbox.c.channel == channel, incidents.c.live, incidents.c.closed_at.is_(None))
         .group_by(outbox.c.incident_id)
     )
-    stale = update(outbox).where(outbox.c.id.in_(latest), outbox.c.sent_at < sent_before)
-    connection.execute(stale.values(sent_at=None, tries=0, queued_at=sent_before))
+    stale = update(outbox).where(outbox.c.id.in_(latest), outbox.c.sent_at < now - every)
+    connection.execute(stale.values(sent_at=None, tries=0, queued_at=now))
 
 
 def backlogs(connection: Connection) -> list[Backlog]:

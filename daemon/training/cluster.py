@@ -1,14 +1,14 @@
 """Fits on a Dask cluster. Trouble with the cluster is told apart from trouble with one fit."""
 
-import threading
 import time
 from asyncio import CancelledError
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
+from daemon.threads import in_a_thread
 from daemon.training.fits import Fit, Task, fit
 
 PATIENCE = 15.0
@@ -43,16 +43,7 @@ class Cluster:
 
     def submit(self, task: Task) -> "Future[Fit]":
         client = self._connected()
-        future: Future[Fit] = Future()
-
-        def follow() -> None:
-            try:
-                future.set_result(self._fit(client, task))
-            except Exception as error:
-                future.set_exception(error)
-
-        threading.Thread(target=follow, daemon=True).start()
-        return future
+        return in_a_thread(lambda: self._fit(client, task))
 
     def release(self) -> None:
         client, self._client = self._client, None
@@ -113,7 +104,7 @@ def _said(error: BaseException) -> str:
     return str(error).partition("\n")[0].rstrip(".") or type(error).__name__
 
 
-def _fit_in_time(task: Task, timeout: float, daemon_version: str) -> Fit | Exception | _Overran:
+def _fit_in_time(task: Task, timeout: float, daemon_version: str) -> Fit | BaseException | _Overran:
     """Runs on a worker, so that time spent in the cluster's queue does not count."""
     from distributed import get_worker
     from threadpoolctl import threadpool_limits
@@ -121,15 +112,7 @@ def _fit_in_time(task: Task, timeout: float, daemon_version: str) -> Fit | Excep
     if (own := version("crestwatch")) != daemon_version:
         return ClusterError(f"a worker has crestwatch {own}, and the daemon has {daemon_version}")
     threadpool_limits(1)  # as in local workers: the number of threads changes the rounding
-    outcomes: list[Fit | Exception] = []
-
-    def run() -> None:
-        try:
-            outcomes.append(fit(task))
-        except Exception as error:
-            outcomes.append(error)
-
-    thread = threading.Thread(target=run, daemon=True)
-    thread.start()
-    thread.join(timeout)
-    return outcomes[0] if outcomes else _Overran(get_worker().address)
+    fitting = in_a_thread(lambda: fit(task))
+    if not wait([fitting], timeout).done:
+        return _Overran(get_worker().address)
+    return fitting.exception() or fitting.result()

@@ -1,12 +1,14 @@
 """A watched folder, from its files to the notices about them."""
 
 import os
+import threading
 
 import pytest
 
 from daemon.errors import UserError
 from daemon.sources.files import progress
 from models.durations import DAY, MINUTE
+from tests.support.process import wait_until
 from tests.support.site import stamp
 
 FOLDER = '[notices]\nremind = {}\n[[sources]]\nname = "loggers"\nfolder = "inbox"\n'
@@ -80,3 +82,24 @@ def test_a_file_whose_name_is_not_utf_8_stops_nothing(site, inbox):
         (inbox / os.fsdecode(name.encode("gbk"))).write_text(f"time,P1\n{stamp(site.now)},{value}\n")
         site.cycle()
     assert site.heard() == [("opened", "P1", "orange")]
+
+
+def test_a_folder_on_a_stalled_network_disk_is_a_dead_source_until_it_answers(site, inbox, monkeypatch):
+    answers, read_file, tries = threading.Event(), progress.read_file, []
+
+    def stalling(*arguments, **keys):
+        tries.append(answers.is_set())
+        answers.wait(5)
+        return read_file(*arguments, **keys)
+
+    monkeypatch.setattr(progress, "read_file", stalling)
+    (inbox / "a.csv").write_text(f"time,P1\n{stamp(site.now + 1)},25\n")
+    with monkeypatch.context() as impatient:
+        impatient.setattr("daemon.sources.opening.LONGEST_SILENCE", 0.3)
+        assert site.wait(MINUTE) + site.wait(MINUTE) == [("opened", "loggers", "yellow")]
+    assert ("no answer" in site.last["reasons"][0]["text"], tries) == (True, [False])
+    answers.set()
+    assert wait_until(lambda: site.wait(MINUTE)) == [
+        ("opened", "P1", "orange"),
+        ("resolved", "loggers", "normal"),
+    ]

@@ -1,5 +1,7 @@
 """A column of quality flags, however it is typed."""
 
+import unicodedata
+
 import numpy as np
 import pandas as pd
 
@@ -22,6 +24,6 @@ def _flag(cell: object) -> str:
     """One spelling for true, 1, 1.0, "1", "TRUE" and MySQL's BIT."""
     if isinstance(cell, bytes) and cell in (b"\0", b"\1"):
         cell = cell[0]
-    text = as_texts(pd.Series([cell], dtype=object))[0].strip()
+    text = unicodedata.normalize("NFKC", as_texts(pd.Series([cell], dtype=object))[0]).strip()
     text = {"true": "1", "false": "0"}.get(text.casefold(), text)
     return text.rstrip("0").removesuffix(".") if "." in text else text

@@ -20,6 +20,7 @@ from daemon.sources.interface import UNREADABLE, Batch, Contents, Cursor, Source
 log = logging.getLogger(__name__)
 
 BATCH_ROWS = 20_000
+_BATCH_FILES = 1000
 _NOT_FOR_READING = (".tmp", ".part", ".filepart", ".partial", ".crdownload", "~", "Thumbs.db", "desktop.ini")
 _MOST_REMARKS = 20
 
@@ -48,7 +49,7 @@ class FolderSource:
             if batch := _take_in(file, progress, state, now):
                 waiting.append(batch)
                 waiting_rows += len(batch.rows)
-            if waiting_rows >= BATCH_ROWS:
+            if waiting_rows >= BATCH_ROWS or len(waiting) >= _BATCH_FILES:
                 yield from _batches(waiting, state)
                 waiting, waiting_rows = [], 0
         if waiting or not before.keys() <= names:

@@ -119,6 +119,15 @@ def test_while_the_store_cannot_be_written_each_notice_goes_out_once(site, monke
     assert line.backlog() == []
 
 
+def test_a_rare_resending_to_alertmanager_is_not_taken_for_a_stuck_channel(site):
+    keys = f'name = "manager"\nkind = "alertmanager"\nurl = "{site.receiver.url}"\nresend = "1h"'
+    site.configure(more=f"[[channels]]\n{keys}").history().put("P1", [site.now + 1], [25.0])
+    site.cycle().now += 2 * HOUR
+    site.monitor.courier.refresh_firing_alerts()
+    with site.store.read() as connection:
+        assert [(each.waiting, each.oldest) for each in backlogs(connection)] == [(1, site.now)]
+
+
 def test_a_plot_that_cannot_be_drawn_costs_the_plot_and_not_the_warning(site, smtp_server):
     site.configure(more=smtp_server.toml()).history().cycle().monitor.courier.stop()
     site.read(25.0)

@@ -238,7 +238,7 @@ def test_a_sound_row_is_never_lost_among_any_damage(read, damage):
 @pytest.mark.parametrize(
     "content",
     [
-        "time,A,B,QC\n2021-03-15,1.5,2500.25,192\n2021-03-16,-3,4,Stale\n",
+        "time,A,B,QC\n2021-03-15,1.5,2500.25,１９２\n2021-03-16,-3,4,Stale\n",
         "time,tag,value,QC\n2021-03-15,A,1.5,192.0\n2021-03-15,B,2500.25,\n"
         "2021-03-16,A,-3,Stale\n2021-03-16,B,4, Stale\n",
     ],
