@@ -5,6 +5,7 @@ import json
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ WAIT_FOR_WRITER = 10
 """Seconds. Whatever fails for this reason is tried again at the next poll."""
 _WRITER_LOCK = 0x63770001
 _LONGEST_TEXT = 2000
+_ROWS_A_STATEMENT = 50
 
 
 class StoreError(UserError):
@@ -135,8 +137,16 @@ def insert_many(connection: Connection, table: Table, columns: Sequence[str], ro
     names = ", ".join(f'"{column}"' for column in columns)
     cursor: Any = connection.connection.cursor()
     if connection.dialect.name == "sqlite":
+        # Many rows to a statement halve the time again.
+        start, row = f"INSERT INTO {table.name} ({names}) VALUES ", f"({', '.join('?' * len(columns))})"
+        cells = list(chain.from_iterable(rows))
+        size = _ROWS_A_STATEMENT * len(columns)
+        whole = len(cells) // size * size
+        if whole:
+            parts = (cells[at : at + size] for at in range(0, whole, size))
+            cursor.executemany(start + ", ".join([row] * _ROWS_A_STATEMENT), parts)
         cursor.executemany(
-            f"INSERT INTO {table.name} ({names}) VALUES ({', '.join('?' * len(columns))})", rows
+            start + row, (cells[at : at + len(columns)] for at in range(whole, len(cells), len(columns)))
         )
     else:
         with cursor.copy(f"COPY {table.name} ({names}) FROM STDIN") as stream:

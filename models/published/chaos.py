@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from models.banded import Rows
 from models.published.regressors.kernels import squared_distances
-from models.record import Floats
+from models.record import Floats, Indices
 
 LARGEST_DIMENSION = 8
 FEW_FALSE_NEIGHBOURS = 0.02
@@ -75,12 +74,11 @@ def _embed(values: Floats, dimension: int, lag: int) -> Floats:
     return sliding_window_view(values - values.mean(), (dimension - 1) * lag + 1)[:, ::lag]
 
 
-def _nearest(points: Floats, shunned: int) -> Rows:
+def _nearest(points: Floats, shunned: int) -> Indices:
     """Each point's nearest neighbour, apart from those within `shunned` steps of it in time."""
     distances = squared_distances(points, points)
     rows = np.arange(len(points))
     for step in range(min(shunned, len(points) // 4) + 1):
-        distances[rows[step:], rows[: len(rows) - step]] = distances[
-            rows[: len(rows) - step], rows[step:]
-        ] = np.inf
+        earlier, later = rows[: len(rows) - step], rows[step:]
+        distances[earlier, later] = distances[later, earlier] = np.inf
     return np.asarray(distances.argmin(axis=1))

@@ -16,6 +16,8 @@ from daemon.sources.files.settings import FileFormat
 from daemon.sources.settings import DateOrder
 
 _NUMBER = re.compile(r"[-+−]?\.?\d[\d.,'’ ]*(?:e[-+]?\d+)?", re.IGNORECASE)
+_TOO_SMALL = re.compile(r"-?\d{0,7}(?:\.\d*)?")
+"""To be a time. Most cells are such numbers, and passing over them saves most of the work."""
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?(?:z|[-+]\d\d:?\d\d)?", re.IGNORECASE)
 
 
@@ -49,11 +51,15 @@ class Head:
         cells = pd.Series([_cell(row, at) for row in self._rows for at in range(shape[1])], dtype=object)
         is_number = np.array([bool(_NUMBER.fullmatch(cell)) for cell in cells], bool)
         is_time = np.zeros(len(cells), bool)
+        may_be = np.array(
+            [bool(format.time_format) or not _TOO_SMALL.fullmatch(cell) for cell in cells], bool
+        )
         for order in get_args(DateOrder)[: 1 if format.time_format else 3]:
+            asked = may_be & ~is_time
             times = parse_times(
-                cells[~is_time], timezone="UTC", date_order=order, time_format=format.time_format
+                cells[asked], timezone="UTC", date_order=order, time_format=format.time_format
             )
-            is_time[~is_time] = np.isfinite(times)
+            is_time[asked] = np.isfinite(times)
         self._is_time, self._is_number = is_time.reshape(shape), is_number.reshape(shape)
         # A time with a number beside it is a row of readings; without one it may be metadata.
         self._is_data = self._is_time & (self._is_number.sum(axis=1, keepdims=True) > self._is_number)
