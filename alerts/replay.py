@@ -2,7 +2,9 @@
 
 from contextlib import suppress
 
-from alerts.rules.assess import AnyBaseline, Assessment, assess, expected_band, fit_baseline
+from alerts.rules.assess import Assessment, assess
+from alerts.rules.baselines import AnyBaseline, fit_baseline
+from alerts.rules.expected import expected_band
 from alerts.rules.forecast import fit_lookout
 from alerts.rules.settings import RuleSettings
 from alerts.rules.verdict import Evidence

@@ -9,8 +9,10 @@ import numpy as np
 from sqlalchemy import Connection
 
 from alerts.levels import Level
-from alerts.rules.assess import AnyBaseline, Assessment, assess, expected_band, memory
+from alerts.rules.assess import Assessment, assess, memory
+from alerts.rules.baselines import AnyBaseline
 from alerts.rules.dam.baseline import DamBaseline
+from alerts.rules.expected import expected_band
 from alerts.rules.loads import loads_due_at
 from alerts.rules.verdict import Evidence, Levels
 from daemon.config.instruments import Gauge, Instrument, LoadChoice

@@ -6,19 +6,15 @@ from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from models.interface import BAND_SIGMAS, COVERAGE, FEWEST_READINGS, Band, FitError, Summary
-from models.record import Bools, Floats, Loads, Record, Series
+from models.interface import BAND_SIGMAS, COVERAGE, Band, FitError, Summary
+from models.record import Bools, Floats, Indices, Loads, Record, Series
 from models.storage import storable
-
-Rows = NDArray[np.intp]
 
 FOLDS = 3
 _MOST_TRIALS = 600
 """Forecasts tried in each fold at each lead. More would not move a 95% limit."""
 _FEWEST_ERRORS = 12
-_FEWEST_LOADED = 40
 
 
 class Expectation(Protocol):
@@ -40,7 +36,7 @@ class Predictor(Protocol):
     def memory(self) -> int: ...
 
     def predict(
-        self, record: Record, last: Rows, times: Floats, origins: Floats | None
+        self, record: Record, last: Indices, times: Floats, origins: Floats | None
     ) -> tuple[Floats, Bools]:
         """From the readings through each `last`, and the loads through each origin, or else each time."""
 
@@ -126,7 +122,9 @@ class BandedForecaster:
     def measures(self, record: Record) -> dict[str, float]:
         return self.predictor.measures(record)
 
-    def _band(self, record: Record, last: Rows, times: Floats, origins: Floats | None, share: float) -> Band:
+    def _band(
+        self, record: Record, last: Indices, times: Floats, origins: Floats | None, share: float
+    ) -> Band:
         if not len(record.readings) or not len(times):
             return Band.around(np.full(len(times), np.nan), 0.0)
         known, last = last >= 0, np.maximum(last, 0)
@@ -149,35 +147,9 @@ def leads_out_to(horizon: float, readings: Series) -> Floats:
     return np.asarray(readings.pace * np.logspace(0, doublings, int(np.ceil(doublings)) + 1, base=2))
 
 
-def spread_rows(start: int, stop: int, most: int) -> Rows:
+def spread_rows(start: int, stop: int, most: int) -> Indices:
     """Every row from start to stop, or `most` of them evenly spread."""
     return np.linspace(start, stop - 1, min(max(stop - start, 0), most)).round().astype(np.intp)
-
-
-def require_history(record: Record) -> None:
-    count = len(record.readings)
-    if count < FEWEST_READINGS:
-        raise FitError(f"it has {count} readings, and a model needs at least {FEWEST_READINGS}")
-    if np.ptp(record.readings.values) == 0:
-        raise FitError("its readings never change, so there is nothing to learn or to size a band from")
-
-
-def with_loads(record: Record, wanted: tuple[str, ...]) -> tuple[Record, tuple[str, ...], tuple[str, ...]]:
-    """The record from when its usable loads begin, their names, and notes on what was left out."""
-    times = record.readings.times
-    starts, notes = {}, []
-    for name, load in record.loads.present().items():
-        if name in wanted:
-            # The first row of rain covers an unknown span, so rain begins with the second.
-            start = load.times[:2][-1] if name == "rainfall" else load.times[0]
-            if np.sum((times >= start) & (times <= load.times[-1])) >= max(len(times) / 2, _FEWEST_LOADED):
-                starts[name] = start
-            else:
-                notes.append(f"the {name} is left out: it spans too few of the readings")
-    readings = record.readings.since(max(starts.values(), default=times[0]))
-    if len(readings) < len(times):
-        notes.append(f"{len(times) - len(readings)} readings from before the loads begin are left out")
-    return replace(record, readings=readings), tuple(starts), tuple(notes)
 
 
 def _try_fold(predictor: Predictor, record: Record, start: int, stop: int, leads: Floats) -> list[Floats]:

@@ -33,7 +33,7 @@ class Series:
     def __len__(self) -> int:
         return int(self.times.shape[-1])
 
-    def __getitem__(self, rows: slice | Bools | NDArray[np.intp]) -> "Series":
+    def __getitem__(self, rows: slice | Bools | Indices) -> "Series":
         return Series(self.times[..., rows], self.values[..., rows])
 
     def before(self, time: float) -> "Series":

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from alerts.levels import Level
-from alerts.rules.dam.baseline import DamBaseline
+from alerts.rules.dam.baseline import DamBaseline, fit_dam_baseline
 from alerts.rules.settings import RuleSettings
-from alerts.rules.slope.baseline import SlopeBaseline
+from alerts.rules.slope.baseline import SlopeBaseline, fit_slope_baseline
 from alerts.rules.verdict import Evidence, Judgement, Verdict
-from models.interface import Band
+from models.interface import Band, Model
+from models.record import Record
 from models.stacks import in_stacks, likeness, right_aligned, stacked
 
 AnyBaseline = DamBaseline | SlopeBaseline
@@ -29,6 +30,10 @@ class _Asked(NamedTuple):
     settings: tuple[Hashable, Hashable]
     evidence: Evidence
     memory: int
+
+
+def fit_baseline(record: Record, model: Model) -> AnyBaseline:
+    return fit_dam_baseline(record, model) if record.structure == "dam" else fit_slope_baseline(record)
 
 
 def judge_all(cases: Sequence[tuple[AnyBaseline, RuleSettings, Evidence]]) -> list[Judgement]:

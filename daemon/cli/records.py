@@ -16,11 +16,12 @@ from daemon.cli.site import open_site
 from daemon.config.instruments import Gauge, Instrument, Load, LoadChoice, check_model
 from daemon.config.loading import load_config
 from daemon.config.roster import roster_of
-from daemon.cycle.validate import Rows, readings_of
+from daemon.cycle.validate import readings_of
 from daemon.errors import UserError
 from daemon.sources.files.headings import split_unit
 from daemon.sources.files.reader import read_file
 from daemon.sources.files.settings import FileFormat
+from daemon.store.readings import Rows
 from daemon.times import iso, parse_instant
 from models.catalogue import model_for
 from models.interface import FitError, Model

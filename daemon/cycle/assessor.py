@@ -5,9 +5,8 @@ commit clears the mark, so a crash at any point between the two loses no warning
 """
 
 import gc
-import math
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -15,12 +14,11 @@ from daemon.config.roster import Roster, planned_series, roster_of
 from daemon.config.schema import Config
 from daemon.cycle.conditions import Survey
 from daemon.cycle.derive import Resultants
-from daemon.cycle.gauges import ROWS_NEEDED, with_gauge_health
+from daemon.cycle.gauges import load_statuses
 from daemon.cycle.ledger import Ledger
 from daemon.cycle.round import Round, Urgency
 from daemon.cycle.snapshot import Caches, Snapshot
 from daemon.cycle.suspects import suspect_loads
-from daemon.cycle.validate import readings_of
 from daemon.cycle.watch import Watch
 from daemon.declarations import retired_names
 from daemon.store.database import Store
@@ -64,7 +62,7 @@ class Assessor:
             incidents = {incident.subject: incident for incident in live if incident.topic == "readings"}
             looks = Round(snapshot, self._watches, self._statuses, incidents, self._store.driver_errors)
             looks.make()
-            fresh = _load_statuses(snapshot, roster, self._statuses)
+            fresh = load_statuses(snapshot, roster, self._statuses)
             fresh |= {name: outcome.status for name, outcome in looks.outcomes.items()}
             watched = {
                 name: status
@@ -130,18 +128,3 @@ def _not_silent(looks: Round) -> dict[str, Status]:
         for name, urgency in looks.put_off.items()
         if urgency > Urgency.HISTORY and name in looks.statuses
     }
-
-
-def _load_statuses(snapshot: Snapshot, roster: Roster, statuses: Mapping[str, Status]) -> dict[str, Status]:
-    fresh, now = {}, snapshot.now
-    rain = {each.loads.rainfall.id for each in roster.instruments.values() if each.loads.rainfall}
-    for name, load in roster.loads.items():
-        row, status = snapshot.series.get(name), statuses.get(name)
-        if row is None or name in roster.instruments or (status is None and snapshot.is_loading(row)):
-            continue
-        if status is None or row.changed_from is not None or (status.ahead_from or math.inf) <= now:
-            rows = snapshot.windows.rows(snapshot.connection, row, now, ROWS_NEEDED)
-            readings = readings_of(rows, load, snapshot.declared.get(name, ()))
-            status = status or Status("", history_before=row.first_time or 0.0)
-            fresh[name] = with_gauge_health(status, rows, readings, load, now, may_stand_still=name in rain)
-    return fresh

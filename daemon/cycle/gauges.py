@@ -1,13 +1,17 @@
 """The health of a gauge, whether it is an instrument's or a load's."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 from alerts.findings import Finding, amount
 from alerts.levels import Level
 from alerts.rules.gauge import allowed_silence, recent_pace, spike, stuck
 from daemon.config.instruments import Gauge, Instrument
-from daemon.cycle.validate import Rows, screen
+from daemon.config.roster import Roster
+from daemon.cycle.snapshot import Snapshot
+from daemon.cycle.validate import readings_of, screen
+from daemon.store.readings import Rows
 from daemon.store.statuses import Status
 from models.durations import HOUR, MINUTE, say_duration
 from models.record import Series
@@ -54,6 +58,22 @@ def with_gauge_health(
         row_time=float(past.times[-1]) if len(past) else None,
         ahead_from=ahead_from,
     )
+
+
+def load_statuses(snapshot: Snapshot, roster: Roster, statuses: Mapping[str, Status]) -> dict[str, Status]:
+    """Of the loads that have changed. One that is also an instrument gets its status from its look."""
+    fresh, now = {}, snapshot.now
+    rain = {each.loads.rainfall.id for each in roster.instruments.values() if each.loads.rainfall}
+    for name, load in roster.loads.items():
+        row, status = snapshot.series.get(name), statuses.get(name)
+        if row is None or name in roster.instruments or (status is None and snapshot.is_loading(row)):
+            continue
+        if status is None or row.changed_from is not None or (status.ahead_from or math.inf) <= now:
+            rows = snapshot.windows.rows(snapshot.connection, row, now, ROWS_NEEDED)
+            readings = readings_of(rows, load, snapshot.declared.get(name, ()))
+            status = status or Status("", history_before=row.first_time or 0.0)
+            fresh[name] = with_gauge_health(status, rows, readings, load, now, may_stand_still=name in rain)
+    return fresh
 
 
 def _bad_value(rows: Rows, readings: Series, gauge: Gauge, unit: str, first_look: bool) -> Finding | None:

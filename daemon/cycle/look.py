@@ -11,7 +11,9 @@ from sqlalchemy import Connection
 from alerts.incidents.incident import Incident
 from alerts.incidents.readings import Observation
 from alerts.levels import Level
-from alerts.rules.assess import AnyBaseline, Assessment, Case, Expecting, assess_all, expected_bands
+from alerts.rules.assess import Assessment, Case, assess_all
+from alerts.rules.baselines import AnyBaseline
+from alerts.rules.expected import Expecting, expected_bands
 from alerts.rules.forecast import Lookout
 from alerts.rules.loads import loads_due_at
 from alerts.rules.verdict import Evidence

@@ -47,6 +47,6 @@ def loads_from(choice: LoadChoice, series_of: Callable[[Gauge], Series]) -> Load
 
 def stored_model(connection: Connection, number: int) -> Any:
     """A baseline or a lookout. Raises `UnreadableModelError`."""
-    import alerts.rules.assess  # noqa: F401  (it tells storage of both classes)
+    import alerts.rules.assess  # noqa: F401  (its imports tell storage of both classes)
 
     return load_fitted(model_data(connection, number))

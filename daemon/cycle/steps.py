@@ -3,7 +3,7 @@
 import numpy as np
 from sqlalchemy import Connection
 
-from alerts.rules.assess import expected_band
+from alerts.rules.expected import expected_band
 from daemon.config.instruments import Instrument
 from daemon.cycle.records import stored_model, stored_record
 from daemon.errors import UserError

@@ -1,29 +1,15 @@
 """From raw rows to readings. Nothing is changed in the store, so a mended config mends the past too."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from daemon.config.instruments import Gauge, Load
 from daemon.declarations import Declaration
+from daemon.store.readings import Rows
 from models.record import Bools, Floats, Series
 
 _JITTER = 0.02  # of a rain total: a smaller fall is evaporation or rounding, and no reset
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """Raw values in time order, NaN where the source gave no sound number."""
-
-    times: Floats
-    values: Floats
-
-    def __len__(self) -> int:
-        return len(self.times)
-
-    def __getitem__(self, rows: slice) -> "Rows":
-        return Rows(self.times[rows], self.values[rows])
 
 
 def screen(raw: Floats, gauge: Gauge) -> tuple[Floats, Bools, Bools]:

@@ -12,8 +12,9 @@ from daemon.cycle.expectations import Expectations
 from daemon.cycle.gauges import ROWS_NEEDED, with_gauge_health
 from daemon.cycle.look import Look
 from daemon.cycle.snapshot import Snapshot
-from daemon.cycle.validate import Rows, readings_of
+from daemon.cycle.validate import readings_of
 from daemon.store.models import ROLES, InForce, Role
+from daemon.store.readings import Rows
 from daemon.store.series import SeriesRow
 from daemon.store.statuses import Status
 from daemon.training.recipes import Recipes

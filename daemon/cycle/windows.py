@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import Connection
 
-from daemon.cycle.validate import Rows
-from daemon.store.readings import changed_rows, rows_of
+from daemon.store.readings import Rows, changed_rows, rows_of
 from daemon.store.series import SeriesRow
 
 

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, bindparam, insert, update
 
-from daemon.cycle.validate import Rows
 from daemon.store.database import execute_many, fetch_many, insert_many
 from daemon.store.schema import corrections, readings
 from daemon.store.series import SeriesRow, register
@@ -18,6 +17,20 @@ from models.record import Bools, Floats, Indices
 
 _SOUND_VALUE = "CASE WHEN fault IS NULL THEN value END"
 _EVER = 1e18
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Raw values in time order, NaN where the source gave no sound number."""
+
+    times: Floats
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, rows: slice) -> "Rows":
+        return Rows(self.times[rows], self.values[rows])
 
 
 @dataclass(frozen=True)

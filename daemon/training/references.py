@@ -7,8 +7,10 @@ import numpy as np
 from sqlalchemy import Connection
 
 from alerts.levels import Level
-from alerts.rules.assess import AnyBaseline, Assessment, assess, expected_band
+from alerts.rules.assess import Assessment, assess
+from alerts.rules.baselines import AnyBaseline
 from alerts.rules.dam.baseline import DamBaseline
+from alerts.rules.expected import expected_band
 from alerts.rules.verdict import Evidence
 from daemon.config.instruments import Instrument
 from daemon.cycle.records import stored_model, stored_record

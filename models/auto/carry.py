@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.auto.recent import Rows
 from models.auto.response import Response
-from models.record import Floats
+from models.record import Floats, Indices
 from models.stacks import deeper
 
 _RELEARNING = 3.0
@@ -23,7 +22,7 @@ class Points(NamedTuple):
 
 
 def carry(
-    response: Response, window: Points, residuals: Floats, target: Points, windows: Rows
+    response: Response, window: Points, residuals: Floats, target: Points, windows: Indices
 ) -> tuple[Floats, Floats]:
     """The residual expected at each target, and its standard deviation.
 

@@ -8,10 +8,10 @@ from models.auto import screening
 from models.auto.bands import TAILS, fit_width, likeliest_mix
 from models.auto.carry import Points, carry
 from models.auto.ladder import Ladder
-from models.auto.recent import WINDOW, Recent, Rows, examples, windows
+from models.auto.recent import WINDOW, Recent, examples, windows
 from models.auto.regression import learn_variances, solve, stack
 from models.auto.response import Response
-from models.record import Floats, Record, Series
+from models.record import Floats, Indices, Record, Series
 from models.stacks import interpolated
 from models.storage import storable
 
@@ -44,7 +44,7 @@ class Guesser:
     reach: float
     """The longest lead over which a speed is carried."""
 
-    def guess(self, record: Record, newest: Rows, times: Floats, values: Floats) -> Guess:
+    def guess(self, record: Record, newest: Indices, times: Floats, values: Floats) -> Guess:
         response, readings = self.response, record.readings
         rows, which = windows(newest)
         used, places = (
@@ -97,7 +97,9 @@ class Dam:
     widths: Floats
     """The same on its scales."""
 
-    def forecast(self, record: Record, newest: Rows, times: Floats, values: Floats) -> tuple[Floats, Floats]:
+    def forecast(
+        self, record: Record, newest: Indices, times: Floats, values: Floats
+    ) -> tuple[Floats, Floats]:
         """Predictions and half their bands, from the rows up to `newest` and the inputs' `values` then."""
         guess, unit = self.guesser.guess(record, newest, times, values), self.guesser.unit
         rungs = self.ladder.shares(guess.leads)

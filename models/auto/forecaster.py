@@ -13,11 +13,11 @@ from models.auto.ladder import Ladder
 from models.auto.learning import learn
 from models.auto.outlook import Outlook, fit_outlook
 from models.auto.problem import Problem
-from models.auto.recent import WINDOW, Rows, spread_rows
+from models.auto.recent import WINDOW, spread_rows
 from models.auto.slope import Slope, fit_slope
 from models.auto.surprise import Surprise, measure_gain, measure_surprise
 from models.interface import Band, Summary
-from models.record import Floats, Record, Series
+from models.record import Floats, Indices, Record, Series
 from models.stacks import UNSTACKED, Stackable
 from models.storage import storable
 
@@ -57,7 +57,7 @@ class AutoForecaster(Stackable):
     def given(
         self,
         record: Record,
-        newest: Rows,
+        newest: Indices,
         times: Floats,
         values: Floats,
         added: Floats | float = 0.0,

@@ -3,11 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from models.record import Floats, Series
-
-Rows = NDArray[np.intp]
+from models.record import Floats, Indices, Series
 
 WINDOW = 32
 AGES = np.arange(WINDOW - 1)[::-1, None]
@@ -20,7 +17,7 @@ _GROWTH = 2.0
 """A change may be this many times the one before it and still be believed."""
 
 
-def windows(newest: Rows) -> tuple[Rows, Rows]:
+def windows(newest: Indices) -> tuple[Indices, Indices]:
     """The rows of each distinct window, oldest first, and which of them ends at each of `newest`.
 
     At the start of a record the first row is repeated.
@@ -32,12 +29,12 @@ def windows(newest: Rows) -> tuple[Rows, Rows]:
     return np.maximum(ends[:, None] + np.arange(1 - WINDOW, 1), 0), which
 
 
-def spread_rows(count: int, most: int) -> Rows:
+def spread_rows(count: int, most: int) -> Indices:
     """At most `most` of `count` rows, evenly spread."""
     return np.unique(np.linspace(0, count - 1, most).astype(np.intp))
 
 
-def examples(readings: Series, lead: float, most: int) -> tuple[Rows, Rows, float]:
+def examples(readings: Series, lead: float, most: int) -> tuple[Indices, Indices, float]:
     """Pairs of rows about `lead` apart to learn from, and how many of the pairs span any one instant."""
     steps = min(max(round(lead / readings.pace), 1), len(readings) // 3)
     stride = int(np.clip(len(readings) // most, 1, steps))

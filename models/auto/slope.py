@@ -9,10 +9,10 @@ from models.auto.bands import fit_width
 from models.auto.inputs import Inputs
 from models.auto.ladder import Ladder
 from models.auto.movement import fit_movement
-from models.auto.recent import Rows, examples
+from models.auto.recent import examples
 from models.auto.slope_terms import Habits
 from models.durations import DAY
-from models.record import Floats, Record
+from models.record import Floats, Indices, Record
 from models.storage import storable
 
 _EXAMPLES = 4000
@@ -34,7 +34,9 @@ class Slope:
     """The share of the forecast from the loads alone."""
     widths: Floats
 
-    def forecast(self, record: Record, newest: Rows, times: Floats, values: Floats) -> tuple[Floats, Floats]:
+    def forecast(
+        self, record: Record, newest: Indices, times: Floats, values: Floats
+    ) -> tuple[Floats, Floats]:
         """Predictions and half their bands, from the rows up to `newest` and the inputs' `values` then."""
         seen, unit = self.habits.situation(record, newest, times, values), self.habits.unit
         carried, driven = (

@@ -8,10 +8,10 @@ from models.auto import screening
 from models.auto.inputs import Inputs
 from models.auto.momentum import momentum
 from models.auto.movement import Terms
-from models.auto.recent import Recent, Rows, spread_rows, windows
+from models.auto.recent import Recent, spread_rows, windows
 from models.durations import YEAR
 from models.features import season
-from models.record import Floats, Record
+from models.record import Floats, Indices, Record
 from models.stacks import deeper
 from models.storage import storable
 
@@ -71,7 +71,7 @@ class Habits:
         yearly = bool(readings.times[-1] - readings.times[0] >= 2 * YEAR)
         return cls(inputs, unit, pace, creep, least, fastest, moves, yearly, reach)
 
-    def situation(self, record: Record, newest: Rows, times: Floats, values: Floats) -> Situation:
+    def situation(self, record: Record, newest: Indices, times: Floats, values: Floats) -> Situation:
         """From the rows up to `newest`, with the inputs at `times` being `values`."""
         rows, which = windows(newest)
         past = record.readings[rows]

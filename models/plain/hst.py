@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from models.banded import BandedForecaster, BandedReference, Rows, require_history, with_loads
+from models.banded import BandedForecaster, BandedReference
 from models.durations import DAY, YEAR
 from models.features import lagged, last_known, season
 from models.interface import FitError, Forecaster, Reference, Summary
-from models.record import Bools, Floats, Loads, Record
+from models.record import Bools, Floats, Indices, Loads, Record
+from models.requirements import require_history, with_loads
 from models.storage import storable
 
 _LAGS = (3 * DAY, 15 * DAY, 60 * DAY)
@@ -165,7 +166,7 @@ class _Carried:
         return cls(curve, float(np.clip(now @ then / (now @ now or 1), 0, 1)), record.readings.pace)
 
     def predict(
-        self, record: Record, last: Rows, times: Floats, origins: Floats | None
+        self, record: Record, last: Indices, times: Floats, origins: Floats | None
     ) -> tuple[Floats, Bools]:
         recent = record.readings[np.maximum(last[:, None] - np.arange(_RECENT), 0).ravel()]
         residuals = (recent.values - self.curve.expect(record.loads, recent.times)[0]).reshape(-1, _RECENT)

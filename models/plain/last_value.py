@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from models.banded import BandedForecaster, BandedReference, Rows, require_history
+from models.banded import BandedForecaster, BandedReference
 from models.interface import Forecaster, Reference, Summary
-from models.record import Bools, Floats, Loads, Record
+from models.record import Bools, Floats, Indices, Loads, Record
+from models.requirements import require_history
 from models.storage import storable
 
 
@@ -49,7 +50,7 @@ class _Newest:
     memory = 1
 
     def predict(
-        self, record: Record, last: Rows, times: Floats, origins: Floats | None
+        self, record: Record, last: Indices, times: Floats, origins: Floats | None
     ) -> tuple[Floats, Bools]:
         return record.readings.values[last], np.zeros(len(times), dtype=bool)
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.banded import require_history
 from models.interface import FitError
 from models.published import chaos, wavelets
 from models.published.inputs import is_creeping
 from models.record import Floats, Record, Series
+from models.requirements import require_history
 
 MOST_STEPS = 2000
 """The neighbour search grows with the square of the steps, so it takes the latest so many."""

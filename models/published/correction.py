@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.banded import Predictor, Rows
+from models.banded import Predictor
 from models.markov import STEPS, MarkovChain
 from models.published.learner import MOST_ROWS
-from models.record import Bools, Floats, Record
+from models.record import Bools, Floats, Indices, Record
 from models.storage import storable
 
 
@@ -27,7 +27,7 @@ class MarkovCorrected:
         return self.base.memory + STEPS
 
     def predict(
-        self, record: Record, last: Rows, times: Floats, origins: Floats | None
+        self, record: Record, last: Indices, times: Floats, origins: Floats | None
     ) -> tuple[Floats, Bools]:
         """An error in the next change carries on into every later reading, so each lead gets the same."""
         predicted, outside = self.base.predict(record, last, times, origins)
@@ -44,12 +44,12 @@ class MarkovCorrected:
         state = {"markov_state": float(self.chain.states(recent)[-1] + 1)}
         return state | {f"markov_next_{number}": float(p) for number, p in enumerate(odds, start=1)}
 
-    def _recent(self, record: Record, last: Rows) -> Floats:
+    def _recent(self, record: Record, last: Indices) -> Floats:
         rows, place = np.unique(last[:, None] - np.arange(STEPS)[::-1], return_inverse=True)
         return _residuals(self.base, record, rows)[place]
 
 
-def _residuals(base: Predictor, record: Record, rows: Rows) -> Floats:
+def _residuals(base: Predictor, record: Record, rows: Indices) -> Floats:
     """NaN for a row with no reading before it."""
     readings = record.readings[np.maximum(rows, 0)]
     predicted, _ = base.predict(record, np.maximum(rows - 1, 0), readings.times, None)

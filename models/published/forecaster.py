@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.banded import Rows
 from models.published.inputs import Inputs
 from models.published.learner import Learned
-from models.record import Bools, Floats, Record
+from models.record import Bools, Floats, Indices, Record
 from models.storage import storable
 
 
@@ -22,7 +21,7 @@ class Part:
     leads: Floats
 
     def change(
-        self, record: Record, last: Rows, times: Floats, origins: Floats | None
+        self, record: Record, last: Indices, times: Floats, origins: Floats | None
     ) -> tuple[Floats, Bools]:
         lead = times - record.readings.times[last]
         if origins is None or self.ahead is None:
@@ -49,7 +48,7 @@ class SumOfParts:
         return max(len(part.inputs.embedding) for part in self.parts)
 
     def predict(
-        self, record: Record, last: Rows, times: Floats, origins: Floats | None
+        self, record: Record, last: Indices, times: Floats, origins: Floats | None
     ) -> tuple[Floats, Bools]:
         predicted = record.readings.values[last] + self.drift * (times - record.readings.times[last])
         outside = np.zeros(len(times), dtype=bool)

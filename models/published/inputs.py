@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.banded import Rows
 from models.durations import DAY
 from models.features import antecedent_rain, lagged, season
-from models.record import Floats, Loads, Record, Series
+from models.record import Floats, Indices, Loads, Record, Series
 from models.storage import storable
 
 RECENT = 4
@@ -63,17 +62,17 @@ class Inputs:
     drift: float
     """Units a second, taken out of the readings so that uneven gaps do not look like changes of speed."""
 
-    def at_origin(self, record: Record, last: Rows) -> Floats:
+    def at_origin(self, record: Record, last: Indices) -> Floats:
         recent = self._window(record.readings, last) @ self.embedding
         return np.hstack([recent, load_columns(record.loads, self.loads, record.readings.times[last])])
 
-    def for_next(self, record: Record, last: Rows, known: Floats) -> Floats:
+    def for_next(self, record: Record, last: Indices, known: Floats) -> Floats:
         """Adds how the loads have changed between the last reading and `known`."""
         table = self.at_origin(record, last)
         change = load_columns(record.loads, self.loads, known) - table[:, self.embedding.shape[1] :]
         return np.hstack([table, change])
 
-    def _window(self, readings: Series, last: Rows) -> Floats:
+    def _window(self, readings: Series, last: Indices) -> Floats:
         """The first reading stands in for those before the record."""
         rows = np.maximum(last[:, None] - np.arange(len(self.embedding)), 0)
         ages = readings.times[last, None] - readings.times[rows]

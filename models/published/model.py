@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from models.banded import BandedForecaster, BandedReference, leads_out_to, require_history, with_loads
+from models.banded import BandedForecaster, BandedReference, leads_out_to
 from models.durations import YEAR
 from models.interface import FitError, Forecaster, Reference, Summary
 from models.published import wavelets
@@ -16,6 +16,7 @@ from models.published.learner import MOST_ROWS
 from models.published.training import LARGEST_DIMENSION, Training, largest_dimension
 from models.recipe import Recipe
 from models.record import LOAD_NAMES, Record
+from models.requirements import require_history, with_loads
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from models.banded import Predictor, Rows, spread_rows
+from models.banded import Predictor, spread_rows
 from models.interface import FitError
 from models.published import chaos, wavelets
 from models.published.correction import MarkovCorrected
@@ -17,7 +17,7 @@ from models.published.reference import LoadResponse
 from models.published.regressors.kernels import UNTUNED_LSSVM
 from models.published.regressors.validation import tuning_folds
 from models.recipe import Recipe
-from models.record import Floats, Record, Series
+from models.record import Floats, Indices, Record, Series
 
 T = TypeVar("T")
 
@@ -66,7 +66,7 @@ class Training:
         def inputs_of(dimension: int, delay: int) -> Inputs:
             return Inputs(embedding(taps, dimension, delay, self.settings["increments"]), self.loads, drift)
 
-        def origins(inputs: Inputs, stop: int, most: int = MOST_ROWS) -> Rows:
+        def origins(inputs: Inputs, stop: int, most: int = MOST_ROWS) -> Indices:
             # On a short record, some rows with a padded window are better than hardly any rows.
             return spread_rows(min(len(inputs.embedding) - 1, stop // 3), stop, most)
 

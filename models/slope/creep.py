@@ -54,7 +54,7 @@ def fit_creep(readings: Series) -> Creep:
             f"a slope's usual rate needs {SHORTEST_HISTORY} readings, and there are {len(readings)}"
         )
     changes = np.diff(readings.values)
-    resolution = _resolution(changes)
+    resolution = _count_size(changes)
     direction = _direction(readings, resolution)
     calm = _without_surges(_without_jumps(readings, resolution), resolution, direction)
     spans = _spans(calm)
@@ -88,7 +88,8 @@ def _spans(readings: Series) -> Floats:
     return readings.pace * 2.0 ** np.arange(int(np.log2(len(readings) / 4)) + 1)
 
 
-def _resolution(changes: Floats) -> float:
+def _count_size(changes: Floats) -> float:
+    """The step in which the gauge moves; 0 if it has not shown one."""
     sizes = np.abs(changes[changes != 0])
     if len(sizes) < FEWEST_CHANGES:
         return 0.0

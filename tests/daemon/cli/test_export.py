@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from alerts.findings import Finding
 from alerts.incidents.incident import Incident
 from alerts.levels import Level
-from alerts.rules.assess import fit_baseline
+from alerts.rules.baselines import fit_baseline
 from daemon.cli import spreadsheets
 from daemon.cli.main import app
 from daemon.config.loading import load_config
