@@ -17,6 +17,7 @@ from daemon.store.jobs import Job, all_jobs
 from daemon.store.models import ROLES, ModelRow, Role, Standing, find_models
 from daemon.store.series import SeriesRow, all_declarations, all_series
 from daemon.store.statuses import all_statuses
+from daemon.training.late_loads import LateLoads
 from daemon.training.recipes import Recipes
 from models.durations import HOUR, YEAR
 
@@ -63,7 +64,7 @@ def _orders(connection: Connection, config: Config, now: float) -> Iterator[Orde
     troubled = {
         name for each in open_incidents(connection) if each.category == "structure" for name in each.members
     }
-    schedule = config.schedule
+    schedule, late = config.schedule, LateLoads(connection, series, declared)
     for name, instrument in roster.instruments.items():
         recipes = Recipes(instrument)
         # A status shows that a series has finished loading its history.
@@ -83,9 +84,12 @@ def _orders(connection: Connection, config: Config, now: float) -> Iterator[Orde
                     yield order(
                         "the stored one could not be used", former=model, same_period=role == "reference"
                     )
-            elif model and _is_outdated(model, recipes, declared):
+            elif model and (
+                (changed := _is_outdated(model, recipes, declared)) or late.have_arrived(instrument, model)
+            ):
                 if not (job.state.get("waiting") and nothing_new):
-                    yield order("its settings changed", former=model, same_period=role == "reference")
+                    why = "its settings changed" if changed else "the history of a load has arrived"
+                    yield order(why, former=model, same_period=role == "reference")
             elif nothing_new:
                 continue
             elif model is None:

@@ -179,6 +179,20 @@ def test_a_proposal_can_be_judged_while_the_reference_in_force_cannot_be_used(si
             site.command("reference", verb, "P1")
 
 
+def test_a_reference_that_lacked_a_load_is_fitted_again_once_its_history_arrives(site):
+    series = simulated_dam()
+    begin(site, {"P1": series["P1"], "AIR": series["AIR"], "RWL": series["RWL"].since(FIRST_DAY - 9 * DAY)})
+    older = series["RWL"].before(FIRST_DAY - 9 * DAY)
+    for references, part in enumerate([older[:400], older[400:]], 1):
+        site.put("RWL", part.times.tolist(), part.values.tolist())
+        site.now += HOUR  # the next sweep finds them
+        assert site.cycle(train=True).cycle(train=True).heard() == []
+        assert len(models(site, role="reference")) == references
+    first, second = models(site, role="reference")
+    assert [each.summary["loads"] for each in (first, second)] == [["temperature"], ["level", "temperature"]]
+    assert (second.standing, second.learned_to) == ("in force", first.learned_to)
+
+
 def test_a_dam_that_is_already_drifting_shows_until_a_person_accepts_it(site):
     series = simulated_dam(creep=3)
     site.configure(QUICK_MODELS, CALM).play(series, FIRST_DAY, every=10 * YEAR, train=True)
