@@ -90,6 +90,7 @@ class Site:
 
     def sql(self, statement, rows=((),)):
         with closing(sqlite3.connect(self.folder / "site.db")) as database, database:
+            database.execute("PRAGMA synchronous = OFF")
             database.executemany(statement, rows)
 
     def put(self, name, times, values):

@@ -21,6 +21,8 @@ class SiteDatabase:
         self.url = url
         self.engine = sa.create_engine(url, isolation_level="AUTOCOMMIT")
         self.kind = self.engine.dialect.name
+        if self.kind == "sqlite":  # or each row would wait for the disk
+            sa.event.listen(self.engine, "connect", lambda raw, _: raw.execute("PRAGMA synchronous = OFF"))
         self.native_time = "TIMESTAMP" if self.kind == "postgresql" else "DATETIME"
         self.serial = {"sqlite": "INTEGER", "postgresql": "SERIAL", "mysql": "INT AUTO_INCREMENT"}[self.kind]
 

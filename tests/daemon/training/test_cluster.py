@@ -24,7 +24,7 @@ from models.interface import FitError
 from tests.support.process import Process, wait_until
 from tests.support.receivers import free_port
 from tests.support.site import LIMITS, QUICK_MODELS
-from tests.support.trained import Stalling, StallingTask
+from tests.support.stalling import Stalling, StallingTask
 
 RECORD = simulator.dam_gauge(simulator.weather(3, seed=0), seed=0).record
 QUICK = Task("forecaster", Instrument(id="P1", model="last-value"), RECORD)

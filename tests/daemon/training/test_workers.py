@@ -10,7 +10,7 @@ from daemon.training.workers import Workers
 from models.durations import HOUR
 from tests.support.process import wait_until
 from tests.support.site import LIMITS, QUICK_MODELS
-from tests.support.trained import Stalling
+from tests.support.stalling import Stalling
 
 
 @pytest.mark.parametrize(
