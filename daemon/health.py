@@ -30,4 +30,7 @@ def problems(config: Config, store: Store, now: float, outage: str | None = None
             found.append(f"{label}: last finished {say_duration(now - job.succeeded_at)} ago")
     channels = {channel.name for channel in config.channels}
     stuck = [each for each in waiting if each.channel in channels and now - each.oldest > CHANNEL_PATIENCE]
-    return found + [f"channel {each.channel}: {each.waiting} notices wait ({each.error})" for each in stuck]
+    return found + [
+        f"channel {each.channel}: {each.waiting} notices wait ({each.error or 'not yet tried'})"
+        for each in stuck
+    ]

@@ -7,14 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from daemon.config.schema import Config
-from daemon.config.secrets import mask
 from daemon.cycle.assessor import Assessor
 from daemon.cycle.courier import Courier
 from daemon.cycle.digest import queue_digest_if_due
 from daemon.cycle.ingest import Poller
 from daemon.cycle.outage import Outage
 from daemon.cycle.round import Urgency
-from daemon.errors import UserError
+from daemon.errors import UserError, say_error
 from daemon.report.attachments import attachments_for
 from daemon.report.mailing import Reporter
 from daemon.store.database import Store
@@ -109,9 +108,7 @@ class Monitor:
         except Exception as error:
             if not isinstance(error, UserError):
                 log.exception("The step %r failed", step)
-            self.outage.failed(
-                step, mask(str(error) if isinstance(error, UserError) else repr(error)), self.clock()
-            )
+            self.outage.failed(step, say_error(error), self.clock())
         else:
             self.outage.worked(step)
 

@@ -7,8 +7,8 @@ from contextlib import ExitStack, closing, contextmanager
 
 from alerts.channels.catalogue import open_channel
 from daemon.config.schema import Config
-from daemon.config.secrets import mask
 from daemon.cycle.outage import Outage
+from daemon.errors import say_error
 from daemon.store.database import Store, StoreError, open_store
 from daemon.store.jobs import Job, put_job
 from daemon.store.lock import DaemonLock
@@ -43,7 +43,7 @@ def claim_store(
                 break
             except StoreError as error:
                 claimed.close()
-                outage.failed("start", mask(str(error)), clock())
+                outage.failed("start", say_error(error), clock())
                 outage.tell(clock(), _PATIENCE if wait else 0)
                 if not wait:
                     raise

@@ -73,12 +73,15 @@ def roster_of(config: Config, names: Collection[str]) -> Roster:
     unmatched += [
         f"{key}: no source has {name!r}; {_some_of(names)}" for key, name in wanted if name not in names
     ]
-    instruments = {name: _merged(config, name, entries[name]) for name in sorted(entries)}
+    instruments = {name: _merged(config, name, entries[name], loads.get(name)) for name in sorted(entries)}
     return Roster(instruments, loads, unmatched)
 
 
-def _merged(config: Config, name: str, entries: list[Instrument]) -> Instrument:
-    keys: dict[str, object] = {}
+def _merged(config: Config, name: str, entries: list[Instrument], as_load: Load | None) -> Instrument:
+    """A load that is also watched keeps its scale and screening, or its limits would judge raw values."""
+    keys = (
+        {key: value for key, value in given(as_load).items() if key in Gauge.model_fields} if as_load else {}
+    )
     loads = config.loads
     for entry in entries:
         keys |= given(entry)

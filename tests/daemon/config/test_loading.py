@@ -121,3 +121,12 @@ def test_an_exact_id_overrides_only_the_keys_it_sets_and_patterns_leave_loads_al
     assert {name: each.unit for name, each in instruments.items()} == {"P1": "mm", "P2": "m"}
     assert instruments["P2"].limits == {"red": (0, 9)}
     assert list(instruments["P2"].loads.named()) == ["level"]
+
+
+def test_a_load_that_is_also_watched_is_read_on_one_scale(load):
+    config = load("""
+        loads.level = { id = "RWL", scale = 0.01, missing = [1e6], range = [0, 300] }
+        instruments = [{ id = "RWL", limits = { red = [150, 260] }, range = [0, 400] }]
+    """)
+    level = roster_of(config, ["RWL"]).instruments["RWL"]
+    assert (level.scale, level.missing, level.range) == (0.01, (1e6,), (0, 400))
