@@ -19,7 +19,7 @@ from alerts.rules.verdict import Evidence
 from models.catalogue import model_for
 from models.durations import DAY, HOUR, YEAR
 from models.interface import Band
-from models.record import Bools, Record, Series
+from models.record import Bools, Loads, Record, Series
 from models.simulator import START, dam_gauge, weather, with_drift, with_step
 
 LEARNED, WATCHED = 5, 10
@@ -33,9 +33,9 @@ STEP, DRIFT = 2.0, 3.0
 Rule = Callable[[Series, Band], Bools]
 
 
-def our_rule(baseline: DamBaseline, settings: DamSettings) -> Rule:
+def our_rule(baseline: DamBaseline, settings: DamSettings, loads: Loads) -> Rule:
     def alarmed(readings: Series, expected: Band) -> Bools:
-        evidence = Evidence(Record(readings), expected, first=len(readings.before(SPLIT)))
+        evidence = Evidence(Record(readings, loads), expected, first=len(readings.before(SPLIT)))
         verdicts = baseline.judge(evidence, settings, StateSettings()).verdicts
         return np.asarray(np.max([verdict.levels for verdict in verdicts], axis=0) >= Level.YELLOW)
 
@@ -76,7 +76,7 @@ def main() -> None:
             readings = gauge.record.readings
             expected = baseline.expect(loads, readings.times)
             for rows, rule in zip(
-                scores.values(), (our_rule(baseline, settings), standard_rule), strict=True
+                scores.values(), (our_rule(baseline, settings, loads), standard_rule), strict=True
             ):
                 rows.append(score(rule, readings, expected, gauge.noise))
         for rule_name, rows in scores.items():

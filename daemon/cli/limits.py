@@ -53,7 +53,7 @@ def limits(
             lines.append("# No limits on value: a slope never comes back to where it was.")
         else:
             baseline = fit_dam_baseline(record, chosen_model(model or instrument.reference))
-            lines += _value_lines(record, baseline) + _sensitivity_lines(baseline, instrument)
+            lines += _value_lines(record, baseline) + _sensitivity_lines(record, baseline, instrument)
     print("\n".join(lines))
 
 
@@ -94,12 +94,12 @@ def _value_lines(record: "Record", baseline: "DamBaseline") -> list[str]:
     return lines
 
 
-def _sensitivity_lines(baseline: "DamBaseline", instrument: "Instrument") -> list[str]:
+def _sensitivity_lines(record: "Record", baseline: "DamBaseline", instrument: "Instrument") -> list[str]:
     from alerts.findings import amount
     from daemon.cli.terminal import printable
     from models.durations import DAY, say_duration
 
-    found = baseline.sensitivity(instrument.dam)
+    found = baseline.sensitivity(instrument.dam, record.loads)
 
     def size(key: str) -> str:
         return printable(amount(float(f"{found[key]:.2g}"), instrument.unit))

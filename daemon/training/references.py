@@ -120,6 +120,6 @@ def _showing(
     if isinstance(baseline, DamBaseline):
         if rate := baseline.reference.irreversible_rate:
             figures |= {"irreversible_rate_a_year": rate[0], "irreversible_rate_error": rate[1]}
-        figures |= baseline.sensitivity(instrument.dam)
+        figures |= baseline.sensitivity(instrument.dam, record.loads)
     level = Level(assessment.levels[-1]) if baseline else Level.UNKNOWN
     return Showing(model, assessment, level, figures, finding)

@@ -36,7 +36,7 @@ class Problem:
     @classmethod
     def pose(cls, basis: Basis, readings: Series, loads: Loads) -> "Problem":
         """Only what is gross is set apart at first: until the loads are taken out, a response looks odd."""
-        readings = _thinned(readings)
+        readings = sampled(readings, _MOST_ROWS, _NEWEST_ROWS)
         times, values = readings.times, readings.values
         floor = screening.resolution(values) / 12**0.5
         kept = ~screening.spikes(values, _GROSS_SIGMAS, floor)
@@ -44,6 +44,9 @@ class Problem:
         shapes = basis.groups(basis.inputs.at(loads, times), times)
         even = Series(np.zeros(1), np.ones(1))
         return cls(basis, readings, shapes, floor, kept, steps, even, np.ones(len(times)))
+
+    def with_shapes(self, **more: Floats) -> "Problem":
+        return replace(self, shapes=self.shapes | more)
 
     def screened(self, weights: Floats, *, uneven: bool) -> "Problem":
         """Posed again in the light of a fit. With `uneven`, rows count for less where they are noisier."""
@@ -78,22 +81,26 @@ class Problem:
         return max(float(self.readings.values[self.kept].std()), self.floor)
 
     @cached_property
-    def _named(self) -> dict[str, Floats]:
+    def columns(self) -> dict[str, Floats]:
         return {name: shape[self.kept] for name, shape in self.shapes.items()} | self.terms.groups(self.times)
 
     @cached_property
     def names(self) -> list[str]:
-        return list(self._named)
+        return list(self.columns)
 
     @cached_property
     def groups(self) -> NDArray[np.intp]:
-        return stack(self._named)[1]
+        return stack(self.columns)[1]
+
+    @cached_property
+    def targets(self) -> Floats:
+        """The readings on a unit scale."""
+        return (self.readings.values[self.kept] - self.centre) / self.scale
 
     @cached_property
     def rows(self) -> Floats:
-        """The basis, then the time terms, then the readings on a unit scale."""
-        targets = (self.readings.values[self.kept] - self.centre) / self.scale
-        return np.asfortranarray(np.column_stack([*self._named.values(), targets]))
+        """The basis, then the time terms, then the targets."""
+        return np.asfortranarray(np.column_stack([*self.columns.values(), self.targets]))
 
     def priors(self, variances: dict[str, float]) -> Floats:
         """Each column's variance. A group that has appeared since the search gets a middling one."""
@@ -119,10 +126,10 @@ def _unevenness(loaded: Floats, left: Floats, floor: float) -> Series:
     return Series(knots, (near.T @ (changes / changes.mean()) + 3) / (near.sum(axis=0) + 3))
 
 
-def _thinned(readings: Series) -> Series:
+def sampled(readings: Series, most: int, newest: int) -> Series:
     """The newest readings and a sample of the rest, drawn at random so as not to beat with the day."""
-    if len(readings) <= _MOST_ROWS:
+    if len(readings) <= most:
         return readings
-    older = len(readings) - _NEWEST_ROWS
-    sample = np.random.default_rng(0).choice(older, _MOST_ROWS - _NEWEST_ROWS, replace=False)
+    older = len(readings) - newest
+    sample = np.random.default_rng(0).choice(older, most - newest, replace=False)
     return readings[np.concatenate([np.sort(sample), np.arange(older, len(readings))])]

@@ -58,8 +58,13 @@ def learn_variances(
         posterior = solve(gram, prior, count)
         size = np.bincount(groups, posterior.weights**2 / prior, len(variances)) / posterior.noise
         settled = np.bincount(groups, 1 - (posterior.root**2).sum(axis=1) / prior, len(variances))
-        variances = np.clip(variances * (size + _HOLD) / (settled + _SHRINK), _SMALLEST, _LARGEST)
+        variances = np.clip(improved(variances, size, settled), _SMALLEST, _LARGEST)
     return variances
+
+
+def improved(variances: Floats, size: NDArray[np.number], settled: NDArray[np.number]) -> Floats:
+    """From each group's squared weights over its variance, and how many of them the data settle."""
+    return np.asarray(variances * (size + _HOLD) / (settled + _SHRINK))
 
 
 def stack(groups: dict[str, Floats]) -> tuple[Floats, NDArray[np.intp]]:

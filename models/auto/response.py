@@ -11,7 +11,7 @@ from models.record import Floats, Series
 from models.stacks import interpolated
 from models.storage import storable
 
-_TREND_SPANS = 3
+TREND_SPANS = 3
 """A trend is followed for at most this many times the period that it was seen in."""
 
 
@@ -37,7 +37,7 @@ class Response:
 
     def irreversible(self, times: Floats) -> Floats:
         """Without the constant, which is the first weight."""
-        followed = np.minimum(self.age(times), _TREND_SPANS * self._span)
+        followed = np.minimum(self.age(times), TREND_SPANS * self._span)
         return interpolated(times, self.history.times, self.history.values) + self.rate * followed
 
     def age(self, times: Floats) -> Floats:

@@ -11,7 +11,7 @@ from alerts.rules.states_settings import StateSettings
 from alerts.rules.verdict import Evidence
 from models.durations import DAY, YEAR
 from models.interface import Band, Summary
-from models.record import Record, Series
+from models.record import Loads, Record, Series
 from models.simulator import START
 
 
@@ -58,6 +58,9 @@ class QuietGauge:
             Record(Series(self.times, self.values + added)[rows]), expected[rows], "mm", first
         )
         return self.baseline.judge(evidence, DamSettings(false_alarm_every=every), StateSettings())
+
+    def sensitivity(self, every="10y"):
+        return self.baseline.sensitivity(DamSettings(false_alarm_every=every), Loads())
 
     def levels(self, added=0.0, **options):
         return worst(self.judge(added, **options))

@@ -18,6 +18,7 @@ from alerts.rules.dam.scatter import Scatter, ScatterRule, fit_scatter
 from alerts.rules.dam.sensitivity import smallest_changes
 from alerts.rules.dam.settings import DamSettings
 from alerts.rules.dam.shifts import ShiftRule
+from alerts.rules.dam.slots import fit_slot_tracker
 from alerts.rules.dam.windows import Windows
 from alerts.rules.states import StateBaseline, fit_states
 from alerts.rules.states_settings import StateSettings
@@ -25,6 +26,7 @@ from alerts.rules.verdict import Evidence, Judgement
 from models.interface import Band, Model, Reference, Summary
 from models.record import Floats, Loads, Record, Series
 from models.storage import storable
+from models.tracker.tracker import Tracker
 
 RESIDUAL_SHARE, SHIFT_SHARE, SCATTER_SHARE = 0.15, 0.8, 0.05
 """Of the false-alarm budget."""
@@ -34,12 +36,14 @@ PEAK_SHARE = 0.3
 Rules = tuple[PersistenceRule, ShiftRule, ScatterRule]
 
 
-@storable("dam-baseline", version=4)
+@storable("dam-baseline", version=5)
 @dataclass(frozen=True, eq=False)
 class DamBaseline:
     reference: Reference
     noise: Noise
     misfit: Misfit
+    tracker: Tracker | None
+    """None where the history was too short for one."""
     peaks: Peaks
     scatter: Scatter
     states: StateBaseline
@@ -77,9 +81,9 @@ class DamBaseline:
         }
         return Judgement(verdicts, measures)
 
-    def sensitivity(self, settings: DamSettings) -> dict[str, float]:
+    def sensitivity(self, settings: DamSettings, loads: Loads) -> dict[str, float]:
         """The smallest changes it would notice, in the instrument's unit, and the days that each takes."""
-        return smallest_changes(*self.rules(settings)[:2])
+        return smallest_changes(*self.rules(settings)[:2], loads)
 
     def rules(self, settings: DamSettings) -> Rules:
         """Thresholds follow from the budget here, not in the fit, so a new budget needs no refit."""
@@ -90,7 +94,7 @@ class DamBaseline:
             ceiling = 1.25 * float(persistence.threshold(np.array(self.noise.ageing_ceiling)))
             self._rules[every] = (
                 persistence,
-                ShiftRule.within(every / SHIFT_SHARE, self.noise, self.misfit, floors, ceiling),
+                ShiftRule.within(every / SHIFT_SHARE, self.noise, self.misfit, self.tracker, floors, ceiling),
                 ScatterRule.within(every / SCATTER_SHARE, self.noise, self.scatter),
             )
         return self._rules[every]
@@ -106,4 +110,5 @@ def fit_dam_baseline(record: Record, model: Model, *, seed: int = 0) -> DamBasel
     first_day = examine_first_day(record, model, reference, noise.sigma, seed)
     peaks = fit_peaks(scores, Windows.at(noise.pace).widths)
     misfit, scatter = fit_misfit(reference, record, noise, growth), fit_scatter(scores, noise)
-    return DamBaseline(reference, noise, misfit, peaks, scatter, fit_states(scores), first_day)
+    tracker = fit_slot_tracker(reference, record, noise.pace)
+    return DamBaseline(reference, noise, misfit, tracker, peaks, scatter, fit_states(scores), first_day)

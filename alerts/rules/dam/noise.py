@@ -54,6 +54,11 @@ class Noise:
         return float(overlaps @ self.covariance(np.abs(np.arange(-count, count) + lag).astype(np.float64)))
 
     @cached_property
+    def fresh_variance(self) -> float:
+        """What is new in the error at each reading."""
+        return float(self.variances.sum() - self.covariance(np.array(1.0)))
+
+    @cached_property
     def hold(self) -> int:
         """Readings for which a level may stay up without its threshold being crossed again."""
         return int(np.clip(200 * DAY / self.pace, 200, 600))

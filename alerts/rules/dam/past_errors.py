@@ -56,9 +56,13 @@ def thinned(series: Series, slot: float) -> Series:
 def fitted_residuals(reference: Reference, record: Record) -> Series:
     """Of the finished fit, over the period that was tested."""
     readings = record.readings.since(reference.errors.times[0]).through(reference.errors.times[-1])
-    batches = np.array_split(readings.times, len(readings) // BATCH + 1)
-    predicted = np.concatenate([reference.expect(record.loads, times).predicted for times in batches])
+    predicted = predictions(reference, record.loads, readings.times)
     return Series(readings.times, readings.values - predicted)[np.isfinite(predicted)]
+
+
+def predictions(reference: Reference, loads: Loads, times: Floats) -> Floats:
+    batches = np.array_split(times, len(times) // BATCH + 1)
+    return np.concatenate([reference.expect(loads, batch).predicted for batch in batches])
 
 
 def _unseen_level_discount(errors: Series, record: Record) -> Floats:

@@ -1,26 +1,29 @@
 """What a false-alarm budget buys on one instrument."""
 
+from functools import partial
+
 import numpy as np
 
 from alerts.rules.dam.persistence import PersistenceRule
 from alerts.rules.dam.shifts import ShiftRule
 from models.durations import DAY, YEAR
-from models.record import Floats
+from models.record import Floats, Loads
 
 FAST = 90 * DAY
 
 
-def smallest_changes(persistence: PersistenceRule, shifts: ShiftRule) -> dict[str, float]:
+def smallest_changes(persistence: PersistenceRule, shifts: ShiftRule, loads: Loads) -> dict[str, float]:
     """Changes that reach a threshold by themselves, with the reference a year old; noise decides the rest."""
     noise = shifts.noise
     then = noise.learned_until + YEAR
     ageing = noise.ageing(np.array([then]))
     doubt = float(np.hypot(shifts.misfit.doubt, ageing[0]))
     unit = float(noise.sigma * shifts.misfit.discount(doubt))
-    spans, standing = shifts.windows.widths * noise.pace, shifts.bounds(np.array([then]))[0]
+    spans, standing = shifts.windows.widths * noise.pace, unit * shifts.bounds(np.array([then]))[0]
+    smallest_ramp = partial(shifts.ramps.smallest, loads)
 
     def step_within(delay: float) -> float:
-        return shifts.ramps.smallest(lambda left: (left < delay).astype(np.float64), then, doubt)
+        return smallest_ramp(lambda left: (left < delay).astype(np.float64))
 
     def drift_within(delay: float) -> float:
         def drift(left: Floats) -> Floats:
@@ -28,7 +31,7 @@ def smallest_changes(persistence: PersistenceRule, shifts: ShiftRule) -> dict[st
 
         # A drift adds up to age² / 2, which each window shares out over its span.
         means = (delay**2 - np.maximum(delay - spans, 0) ** 2) / 2 / YEAR / spans
-        return min(float((standing / means).min()), shifts.ramps.smallest(drift, then, doubt)) * unit
+        return min(float((standing / means).min()), smallest_ramp(drift))
 
     steps = np.minimum(standing, [step_within(span) for span in spans])
     # The longest window is rarely worth its wait: quote the quickest that is within a tenth of the best.
@@ -37,7 +40,7 @@ def smallest_changes(persistence: PersistenceRule, shifts: ShiftRule) -> dict[st
     return {
         "sudden_step": float(persistence.smallest_step(ageing)[0] * noise.sigma),
         "sudden_step_days": 3 * noise.pace / DAY,
-        "step": float(steps[window] * unit),
+        "step": float(steps[window]),
         "step_days": float(spans[window] / DAY),
         "lasting_step": float(lasting * noise.sigma),
         "drift_per_year": drift_within(YEAR),

@@ -21,6 +21,7 @@ from alerts.rules.dam.residuals import Indices, Residuals
 from alerts.rules.dam.windows import LEAST_SPAN, Means, Windows
 from alerts.rules.verdict import Verdict
 from models.record import Bools, Floats, Loads
+from models.tracker.tracker import Tracker
 
 STANDING_SHARE = 0.3
 """Of these rules' budget, for the means. They need only keep up what the test for a ramp finds first."""
@@ -53,7 +54,13 @@ class ShiftRule:
 
     @classmethod
     def within(
-        cls, every: float, noise: Noise, misfit: Misfit, floors: Floats, ceiling: float
+        cls,
+        every: float,
+        noise: Noise,
+        misfit: Misfit,
+        tracker: Tracker | None,
+        floors: Floats,
+        ceiling: float,
     ) -> "ShiftRule":
         windows, least = Windows.at(noise.pace), LEAST_RESOLUTIONS * noise.resolution
         criticals, variances = _calibrate(every / STANDING_SHARE, windows.weights(), windows.widths, noise)
@@ -62,11 +69,11 @@ class ShiftRule:
             misfit=misfit,
             windows=windows,
             quarters=np.maximum(np.arange(len(windows.widths)) - 2, 0),
-            ramps=RampRule.within(every / (1 - STANDING_SHARE), noise, misfit, least),
+            ramps=RampRule.within(every / (1 - STANDING_SHARE), noise, tracker, least),
             criticals=criticals,
             variances=variances + (MISFIT_ERROR * misfit.size**2) ** 2,
             floors=np.maximum(floors, least),
-            spike=2 * float(np.sqrt(noise.variances.sum() - noise.covariance(np.array(1.0)))),
+            spike=2 * noise.fresh_variance**0.5,
             ceiling=ceiling,
         )
 
@@ -87,7 +94,7 @@ class ShiftRule:
             )
 
         up = raised(test, residuals, first)
-        ramp = self.ramps.judge(residuals, sums, loads, first)
+        ramp = self.ramps.judge(residuals, loads, first)
 
         def explain(rule: str, half: int, index: int) -> Finding:
             if not up[index - first, half]:

@@ -7,7 +7,6 @@ from alerts.levels import Level
 from alerts.rules.dam.baseline import fit_dam_baseline
 from alerts.rules.dam.noise import fit_noise
 from alerts.rules.dam.past_errors import past_errors
-from alerts.rules.dam.settings import DamSettings
 from models.durations import DAY, HOUR, YEAR
 from models.interface import Band, Summary
 from models.record import Loads, Record, Series
@@ -29,9 +28,9 @@ def test_the_size_and_the_memory_of_the_errors_are_learned():
 
 def test_misreadings_in_history_do_not_blunt_the_rules():
     gauge = QuietGauge()
-    before = gauge.baseline.sensitivity(DamSettings())
+    before = gauge.sensitivity()
     relearn(gauge, 500 * (np.arange(len(gauge.times)) % 200 == 0))
-    after = gauge.baseline.sensitivity(DamSettings())
+    after = gauge.sensitivity()
     assert all(after[key] < 1.25 * before[key] for key in before)
 
 
@@ -86,7 +85,7 @@ def test_a_reference_that_expects_to_age_badly_gets_more_allowance_but_not_witho
             return Band.around(0 * times, 2 + 5 * np.maximum(times - self.errors.times[-1], 0) / YEAR)
 
     gauge = QuietGauge(watched=20)
-    steady = gauge.baseline.sensitivity(DamSettings())["lasting_step"]
+    steady = gauge.sensitivity()["lasting_step"]
     gauge.baseline = fit_dam_baseline(Record(Series(gauge.times, gauge.values)[: gauge.new]), Ageing())
-    assert gauge.baseline.sensitivity(DamSettings())["lasting_step"] > 2 * steady
+    assert gauge.sensitivity()["lasting_step"] > 2 * steady
     assert (gauge.levels(8 * gauge.since(gauge.new))[gauge.new + 2 :] >= Level.YELLOW).all()

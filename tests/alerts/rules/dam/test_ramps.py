@@ -2,65 +2,92 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from alerts.levels import Level
 from alerts.rules.dam.baseline import fit_dam_baseline
 from alerts.rules.dam.settings import DamSettings
 from alerts.rules.states_settings import StateSettings
 from alerts.rules.verdict import Evidence
+from models.catalogue import model_for
 from models.durations import DAY, YEAR
-from models.interface import Band, Summary
+from models.interface import Band
 from models.record import Loads, Record, Series
+from models.simulator import START, weather, with_drift
 from tests.support.dams import Flat, QuietGauge, by_rule, worst
 
 WEEK = 7 * DAY
 
 
-class Misfitting(Flat):
-    """It uses the level, and erred out of sample twice as much as it does in sample."""
+def joint(seed):
+    """A joint that is shut at low water. How far it opens at high water wanders from year to year."""
+    rng = np.random.default_rng(seed)
+    loads = Loads(level=weather(7, seed=seed).level)
+    times, level = loads.level.times[::7], loads.level.values[::7]
+    gain = 1 + 0.25 * lfilter([np.sqrt(1 - 0.98**2)], [1, -0.98], rng.standard_normal(len(times)))
+    opening = gain * np.maximum(level - 222, 0)
+    return Record(Series(times, opening + 0.05 * rng.standard_normal(len(times))), loads)
 
-    summary = Summary("flat", ("level",))
 
-    def fit_reference(self, record, *, settings=None, seed=0):
-        return Misfitting(errors=replace(record.readings, values=2 * record.readings.values))
+def test_a_joint_that_strays_when_open_is_no_alarm_and_a_smaller_drift_while_it_is_shut_is_one():
+    false = noticed = 0
+    for seed in range(6):
+        record, start = joint(seed), START + 5.75 * YEAR
+        baseline = fit_dam_baseline(record.before(start), model_for("auto"))
+        readings, band = record.readings, baseline.expect(record.loads, record.readings.times)
+        drifting = with_drift(readings, start, 2 * baseline.noise.sigma)
+        untouched, drifted = (
+            by_rule(
+                baseline.judge(
+                    Evidence(replace(record, readings=each), band, first=len(readings.before(start))),
+                    DamSettings(),
+                    StateSettings(),
+                )
+            )["drift"].levels
+            for each in (readings, drifting)
+        )
+        false += untouched.max() >= Level.YELLOW
+        noticed += drifted[readings.times < start + YEAR / 2].max() >= Level.YELLOW
+    assert false <= 1
+    assert noticed >= 5
 
 
-def drift_alarms(added, level):
-    """Of twelve gauges. Both functions take the years since the period learned from."""
-    count = 0
+def test_a_history_too_short_for_a_tracker_still_notices_a_drift():
+    gauge = QuietGauge(learned=0.25, watched=1)
+    assert gauge.baseline.tracker is None
+    years = np.maximum(gauge.times - gauge.times[gauge.new], 0) / YEAR
+    assert gauge.levels(12 * years, first=gauge.new)[-1] >= Level.YELLOW
+
+
+def test_a_daily_gauge_that_comes_to_be_read_weekly_is_allowed_its_noisier_slots():
+    false = 0
     for seed in range(12):
-        gauge = QuietGauge(WEEK, watched=1.5, seed=seed)
-        years = (gauge.times - gauge.times[gauge.new]) / YEAR
-        readings = Series(gauge.times, gauge.values + added(years) * (years > 0))
-        record = Record(readings, Loads(level=Series(gauge.times, level(years))))
-        baseline = fit_dam_baseline(record.before(gauge.times[gauge.new]), Misfitting())
-        evidence = Evidence(record, baseline.expect(record.loads, gauge.times), first=gauge.new)
-        judgement = baseline.judge(evidence, DamSettings(), StateSettings())
-        count += by_rule(judgement)["drift"].levels.max() >= Level.YELLOW
-    return count
+        gauge = QuietGauge(watched=3, seed=seed)
+        rows = ~gauge.since(gauge.new) | (np.arange(len(gauge.times)) % 7 == 0)
+        false += by_rule(gauge.judge(rows=rows, first=gauge.new))["drift"].levels.max() >= Level.YELLOW
+    assert false <= 4
 
 
-def test_a_rise_that_comes_with_the_water_level_is_discounted_and_one_that_does_not_is_a_drift():
-    def rise(years):
-        return np.clip((years % 2 - 1) / 0.3, 0, 1)
-
-    def added(years):
-        return 4 * rise(years)
-
-    assert drift_alarms(added, level=lambda years: 200 + 0 * years) >= 9
-    assert drift_alarms(added, level=lambda years: 200 + 20 * rise(years)) <= 3
+@pytest.mark.parametrize("pace", [WEEK, DAY])
+def test_lone_spikes_of_any_size_make_no_ramp(pace):
+    for seed, size in enumerate([3, 6, 30, 1e6]):
+        gauge = QuietGauge(pace, watched=1, seed=seed)
+        spikes = size * (np.arange(len(gauge.times)) == gauge.new + 20)
+        spiked, calm = (by_rule(gauge.judge(each, first=gauge.new))["drift"] for each in (spikes, 0))
+        assert spiked.levels.max() <= calm.levels.max()
 
 
 def test_a_campaign_of_daily_readings_does_not_outvote_the_weekly_ones_around_it():
-    false = 0
+    more = 0
     for seed in range(12):
         gauge = QuietGauge(watched=2, seed=seed)
         weekly = np.arange(len(gauge.times)) % 7 == 0
         campaign = gauge.since(gauge.new + 200) & ~gauge.since(gauge.new + 221)
         readings = Series(gauge.times, gauge.values)
         gauge.baseline = fit_dam_baseline(Record(readings[weekly & ~gauge.since(gauge.new)]), Flat())
-        false += gauge.levels(1.5 * campaign, rows=weekly | campaign)[-90:].max() >= Level.YELLOW
-    assert false <= 2
+        for sign, rows in ((1, weekly | campaign), (-1, weekly)):
+            more += sign * int(gauge.levels(1.0 * campaign, rows=rows)[-90:].max() >= Level.YELLOW)
+    assert more <= 2
 
 
 def test_three_readings_close_together_must_be_further_out_than_three_at_the_usual_pace():

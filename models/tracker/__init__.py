@@ -1,0 +1,1 @@
+"""How a sound dam instrument may stray from a frozen model, learned from its own history."""

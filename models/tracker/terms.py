@@ -1,0 +1,47 @@
+"""What a tracker takes from the loads: the default model's shapes, friction, and the water's push."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.auto.basis import Basis
+from models.record import Floats, Loads
+from models.storage import storable
+from models.tracker.friction import dragged_level
+
+_SLACK, _SLACK_STEPS = 0.09, (0.5, 1.0, 2.0)
+_FRICTION_KNOTS, _FRICTION_BEND = np.array([-0.2, 0.3, 0.5, 0.65, 0.8, 0.9]), 0.06
+_GAIN_KNOTS, _GAIN_BEND = np.array([0.0, 0.4, 0.7]), 0.08
+"""All in shares of the level's range."""
+
+
+@storable("tracker.terms")
+@dataclass(frozen=True, eq=False)
+class Terms:
+    basis: Basis
+
+    def at(self, loads: Loads, times: Floats) -> tuple[Floats, Floats, Floats]:
+        """The basis, the friction's shapes, and the gains by which errors are multiplied: a row a time.
+
+        The first gain is 1. The others rise with the water, since an open joint strays more than a shut one.
+        """
+        inputs, ones = self.basis.inputs, np.ones((len(times), 1))
+        values = inputs.at(loads, times)
+        design = self.basis.design(values, times)
+        if "level" not in inputs.columns:
+            return design, ones[:, :0], ones
+        column = inputs.columns["level"].start
+        low, reach = inputs.lowest[column], inputs.highest[column] - inputs.lowest[column]
+        # Round slacks, so that instruments share the work.
+        slack = 2.0 ** round(np.log2(_SLACK * reach * inputs.spread[column]))
+        dragged = dragged_level(loads, tuple(slack * step for step in _SLACK_STEPS), times)
+        dragged = (dragged - inputs.centre[column]) / inputs.spread[column]
+        depths = (np.column_stack((values[:, column], dragged)) - low) / reach
+        bent = _hinges(depths, _FRICTION_KNOTS, _FRICTION_BEND)
+        gains = _hinges(depths[:, 0], _GAIN_KNOTS, _GAIN_BEND) / (1 - _GAIN_KNOTS)
+        return design, 3 * (bent[:, 1:] - bent[:, :1]).reshape(len(times), -1), np.hstack((ones, gains))
+
+
+def _hinges(values: Floats, knots: Floats, bend: float) -> Floats:
+    reached = values[..., None] - knots
+    return np.asarray(np.maximum(reached, 0) + bend * np.log1p(np.exp(-np.abs(reached) / bend)))
