@@ -5,6 +5,7 @@ import sqlite3
 import time
 from contextlib import closing
 from dataclasses import replace
+from itertools import repeat
 
 import numpy as np
 
@@ -17,22 +18,32 @@ from daemon.training.fits import Task, fit
 from daemon.training.recipes import Recipes
 from models import simulator
 from models.durations import DAY, YEAR
-from models.record import Record
 
 DAILY, HOURLY = DAY, DAY / 24
 KINDS = 10
-"""Instruments are copies of this many simulated gauges, one of them on a slope, so that few need fitting."""
+"""Instruments are copies of this many simulated gauges, one of them on a slope, so that few need fitting.
+
+Each copy is stored, loaded and assessed by itself, so the daemon gains nothing from their being equal.
+"""
+FITS = {}
+"""Sites with the same history share their fits."""
 
 
 class Fleet:
-    def __init__(self, folder, count, years, pace, store_url, hook=None, **sections):
-        self.path, self.pace = folder / "site.db", pace
+    """An `uneven` one has histories of many lengths, each with gaps of its own, and references a year old."""
+
+    def __init__(self, folder, count, years, pace, store_url, hook=None, uneven=False, **sections):
+        self.path, self.pace, self.uneven = folder / "site.db", pace, uneven
         self.now = time.time() // pace * pace
         start = self.now - years * YEAR // pace * pace
         self.loads = simulator.weather(years + 400 * pace / YEAR, start=start, pace=pace)
         makers = [simulator.slope_gauge] + [simulator.dam_gauge] * (KINDS - 1)
         self.gauges = [
             make(self.loads, seed=k, pace=pace, gaps=0, jitter=0).record for k, make in enumerate(makers)
+        ]
+        shares = np.linspace(1, 0.25 if uneven else 1, KINDS)
+        self.gauges = [
+            g[int((1 - s) * years * YEAR / pace) :] for g, s in zip(self.gauges, shares, strict=True)
         ]
         self.names = [f"{'DS'[number % KINDS == 0]}{number:04}" for number in range(count)]
         limits = {"limits": {"red": [-5000, 5000]}, "rate_limits": {"red": 500}}
@@ -51,32 +62,27 @@ class Fleet:
         self.config = load_config(folder / "config.toml")
         with closing(sqlite3.connect(self.path)) as database, database:
             database.execute("CREATE TABLE readings (ts TEXT, point TEXT, value REAL)")
-            database.executemany("INSERT INTO readings VALUES (?, ?, ?)", self._rows(start, self.now))
+            self._write(database, start, self.now, lost=0.02 * uneven)
             database.execute("CREATE INDEX by_time ON readings (ts)")
 
     def step(self, breach=None):
         """One new reading on each instrument. Gives its time as the source spells it."""
         self.now += self.pace
-        rows = [
-            (ts, name, 9999.0 if name == breach else value)
-            for ts, name, value in self._rows(self.now, self.now)
-        ]
         with closing(sqlite3.connect(self.path)) as database, database:
-            database.executemany("INSERT INTO readings VALUES (?, ?, ?)", rows)
-        return rows[0][0]
+            self._write(database, self.now, self.now)
+            (stamp,) = database.execute("SELECT max(ts) FROM readings").fetchone()
+            database.execute("UPDATE readings SET value = 9999 WHERE ts = ? AND point = ?", (stamp, breach))
+        return stamp
 
     def install_models(self, store):
         with store.read() as connection:
             series = all_series(connection)
-        instruments, fits = roster_of(self.config, series).instruments, {}
+        instruments = roster_of(self.config, series).instruments
         with store.write() as connection:
             for number, name in enumerate(self.names):
-                recipes, gauge = Recipes(instruments[name]), self.gauges[number % KINDS]
+                recipes = Recipes(instruments[name])
                 for role in ROLES:
-                    if (number % KINDS, role) not in fits:
-                        record = Record(gauge.readings.through(self.now), self.loads, gauge.structure)
-                        fits[number % KINDS, role] = fit(Task(role, instruments[name], record))
-                    made = fits[number % KINDS, role]
+                    made = self._fitted(role, instruments[name], self.gauges[number % KINDS], number % KINDS)
                     period = made.learned_from, made.learned_to, self.now, self.now
                     recipe = recipes.of(role, {}, made.learned_to)
                     add_model(
@@ -88,21 +94,36 @@ class Fleet:
                         connection, replace(Job(role, name), state={"tuned_at": self.now}).succeeded(self.now)
                     )
 
-    def _rows(self, start, end):
+    def _fitted(self, role, instrument, gauge, kind):
+        until = self.now - YEAR * (self.uneven and role == "reference")
+        key = (kind, role, self.pace, gauge.readings.times[0], self.loads.level.times[0], until)
+        if key not in FITS:
+            FITS[key] = fit(Task(role, instrument, replace(gauge, readings=gauge.readings.through(until))))
+        return FITS[key]
+
+    def _write(self, database, start, end, lost=0.0):
+        """In order of time, as a site's own system would. SQLite makes the copies."""
         loads = {"RWL": self.loads.level, "AIR": self.loads.temperature, "RAIN": self.loads.rainfall}
-        columns = [
-            series.since(start).through(end)
-            for series in (*loads.values(), *(g.readings for g in self.gauges))
+        originals = loads | {str(kind): gauge.readings for kind, gauge in enumerate(self.gauges)}
+        rows = []
+        for original, series in originals.items():
+            own = series.since(start).through(end)
+            stamps = np.datetime_as_string(own.times.astype("datetime64[s]")).tolist()
+            rows += zip(stamps, repeat(original), own.values.round(4).tolist())
+        copies = [(name, name) for name in loads] + [
+            (str(n % KINDS), name) for n, name in enumerate(self.names)
         ]
-        stamps = np.datetime_as_string(columns[0].times.astype("datetime64[s]")).tolist()
-        picks = [(name, k) for k, name in enumerate(loads)] + [
-            (n, 3 + k % KINDS) for k, n in enumerate(self.names)
-        ]
-        for stamp, values in zip(
-            stamps, np.column_stack([c.values for c in columns]).round(4).tolist(), strict=True
-        ):
-            for name, column in picks:
-                yield stamp, name, values[column]
+        database.execute("CREATE TEMP TABLE originals (ts, original, value, PRIMARY KEY (ts, original))")
+        database.execute("CREATE TEMP TABLE copies (original, point)")
+        database.executemany("INSERT INTO originals VALUES (?, ?, ?)", rows)
+        database.executemany("INSERT INTO copies VALUES (?, ?)", copies)
+        database.execute(
+            "INSERT INTO readings SELECT ts, point, value "
+            "FROM (SELECT DISTINCT ts FROM originals ORDER BY ts) "
+            "CROSS JOIN copies CROSS JOIN originals USING (ts, original) "
+            "WHERE point = original OR (originals.rowid * 7919 + copies.rowid) * 104729 % 1009 >= ?",
+            [1009 * lost],
+        )
 
 
 def _toml(value):

@@ -1,6 +1,6 @@
 """How the daemon's costs grow with the site. Every figure is a ratio of two timings in the same run.
 
-    python benchmarks/scale.py                      30, 300 and 3,000 instruments, on SQLite
+    python benchmarks/scale.py                      30 to 3,000 instruments, on SQLite
     .ci/servers python benchmarks/scale.py          and on PostgreSQL
     python benchmarks/scale.py --most 300           a shorter run
 
@@ -24,19 +24,33 @@ from contextlib import closing, contextmanager
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from typing import NamedTuple
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from fastapi.testclient import TestClient
-from fleet import DAILY, HOURLY, Fleet
+from fleet import DAILY, FITS, HOURLY, Fleet
 from sqlalchemy import create_engine, make_url
 
+from alerts.levels import Level
+from daemon.cycle.round import Urgency
 from daemon.monitor import Monitor
 from daemon.store.database import Store, open_store
 from daemon.store.incidents import open_incidents
 from daemon.web.app import make_app
 
-POLLS = 5
+POLLS, LONG_RUN = 7, 60
+
+
+class Site(NamedTuple):
+    count: int
+    years: float = 10
+    pace: float = DAILY
+    uneven: bool = False
+
+
+SITES = [*map(Site, (30, 300, 1000, 3000)), Site(30, 100), Site(30, 10, HOURLY), Site(300, 1.5, HOURLY)]
+UNEVEN = Site(1000, uneven=True)
 REQUESTS = [
     *("/metrics", "/healthz", "/", "/instrument?name=D0001", "/incidents/{}", "/references?name=D0001"),
     *("/api/site", "/api/instrument?name=D0001", "/api/history?name=D0001", "/api/incidents"),
@@ -94,9 +108,9 @@ def bare_copy(source, store, since=""):
 
 
 @contextmanager
-def running(engine, count, years, pace, **sections):
+def running(engine, site, **sections):
     with tempfile.TemporaryDirectory() as folder, empty_database(engine, folder) as url:
-        fleet = Fleet(Path(folder), count, years, pace, url, **sections)
+        fleet = Fleet(Path(folder), *site[:3], url, uneven=site.uneven, **sections)
         with (
             open_store(fleet.config, create=True) as store,
             closing(Monitor(fleet.config, store, lambda: fleet.now)) as monitor,
@@ -113,9 +127,9 @@ def megabytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
 
 
-def measure_site(engine, count, years, pace, polls=POLLS, interfaces=False):
+def measure_site(engine, site, polls, interfaces):
     with (
-        running(engine, count, years, pace) as (fleet, monitor),
+        running(engine, site) as (fleet, monitor),
         empty_database(engine, fleet.path.parent) as url,
         closing(Store(url)) as bare,
     ):
@@ -132,7 +146,24 @@ def measure_site(engine, count, years, pace, polls=POLLS, interfaces=False):
             memory.append(megabytes())
         found["poll"], found["bare poll"] = map(statistics.median, zip(*timings, strict=True))
         found |= {"memory": memory, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
-        return found | {"interfaces": measure_interfaces(fleet, monitor) if interfaces else {}}
+        found["interfaces"] = measure_interfaces(fleet, monitor) if interfaces else {}
+        return found | measure_restart(fleet, monitor.store)
+
+
+def measure_restart(fleet, store):
+    """A new reading on each instrument, and no model in memory. The last by name breaks its limit."""
+    fleet.step(breach=(last := max(fleet.names)))
+    with closing(Monitor(fleet.config, store, lambda: fleet.now)) as monitor:
+        started = time.perf_counter()
+        monitor.poll(monitor.pollers[0])
+        more = True
+        while not any((each.subject, each.level) == (last, Level.RED) for each in _open(store)):
+            if not more:
+                raise RuntimeError("the breach was missed")
+            more = monitor.assess(Urgency.OPEN_INCIDENT)  # one pass
+        breach = time.perf_counter() - started
+        monitor.assess()
+        return {"restart breach": breach, "restart": time.perf_counter() - started}
 
 
 def measure_interfaces(fleet, monitor):
@@ -158,7 +189,7 @@ def _open(store):
 
 
 def measure_training(workers):
-    with running("SQLite", 40, 10, DAILY, training={"workers": workers}) as (_, monitor):
+    with running("SQLite", Site(40), training={"workers": workers}) as (_, monitor):
         poll(monitor)
         return seconds(monitor._trainer.train)
 
@@ -183,7 +214,7 @@ def measure_latency():
         f"http://127.0.0.1:{server.server_port}/",
         {"notices": {"remind": {}}, "schedule": {"retune": "1d"}},
     )
-    with running("SQLite", 300, 10, DAILY, hook=hook, **sections) as (fleet, monitor):
+    with running("SQLite", Site(300), hook=hook, **sections) as (fleet, monitor):
         monitor.poll(monitor.pollers[0])
         fleet.install_models(monitor.store)
         for _ in range(14):  # enough new readings for every forecaster to be due
@@ -213,7 +244,14 @@ def measure_latency():
 
 def apart(measure, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measure, *arguments).result()
+        found, fits = pool.submit(_with_fits, FITS, measure, *arguments).result()
+    FITS.update(fits)
+    return found
+
+
+def _with_fits(fits, measure, *arguments):
+    FITS.update(fits)
+    return measure(*arguments), FITS
 
 
 def main():
@@ -221,36 +259,35 @@ def main():
     parser.add_argument("--most", type=int, default=3000, help="leave out larger sites")
     most = parser.parse_args().most
     engines = ["SQLite", *(["PostgreSQL"] if "CRESTWATCH_TEST_POSTGRESQL" in os.environ else [])]
-    sites = [
-        (30, 10, DAILY),
-        (300, 10, DAILY),
-        (1000, 10, DAILY),
-        (3000, 10, DAILY),
-        (30, 100, DAILY),
-        (30, 10, HOURLY),
-    ]
-    print(
-        "| store | instruments | history | first load | ÷ bare | first look | poll | ÷ bare | memory (peak) |"
-    )
-    print("|---|---|---|---|---|---|---|---|---|")
-    interfaces = {}
+    sites = [site for site in SITES if site.count <= most]
+    largest = max(sites)
+    print("| store | instruments | history | first load | ÷ bare | first look | poll | ÷ bare | ", end="")
+    print("restart: breach, all | memory (peak) |\n" + "|---" * 10 + "|")
+    interfaces, memory = {}, []
     for engine in engines:
-        for count, years, pace in (site for site in sites if site[0] <= most):
-            shown = (engine, years, pace) == ("SQLite", 10, DAILY) and count in (30, most)
-            site = apart(measure_site, engine, count, years, pace, POLLS, shown)
-            interfaces |= {count: site["interfaces"]} if shown else {}
+        for site in sites + [UNEVEN] * (engine == "SQLite" and UNEVEN.count <= most):
+            is_largest = (engine, site) == ("SQLite", largest)
+            shown = is_largest or (engine, site) == ("SQLite", sites[0])
+            found = apart(measure_site, engine, site, LONG_RUN if is_largest else POLLS, shown)
+            interfaces |= {site.count: found["interfaces"]} if shown else {}
+            memory = found["memory"] if is_largest else memory
+            history = (
+                f"{site.years} y {'daily' if site.pace == DAILY else 'hourly'}{', uneven' * site.uneven}"
+            )
             cells = [
-                f"{engine} | {count:,} | {years} y {'daily' if pace == DAILY else 'hourly'}",
-                f"{site['load']:.1f} s | {site['load'] / site['bare load']:.1f} | {site['first look']:.1f} s",
-                f"{site['poll']:.3f} s | {site['poll'] / site['bare poll']:.0f}",
-                f"{site['memory'][-1]:.0f} ({site['peak']:.0f}) MB",
+                f"{engine} | {site.count:,} | {history}",
+                f"{found['load']:.1f} s | {found['load'] / found['bare load']:.1f}",
+                f"{found['first look']:.1f} s",
+                f"{found['poll']:.3f} s | {found['poll'] / found['bare poll']:.0f}",
+                f"{found['restart breach']:.1f} s, {found['restart']:.1f} s",
+                f"{found['memory'][-1]:.0f} ({found['peak']:.0f}) MB",
             ]
             print(f"| {' | '.join(cells)} |", flush=True)
     print(f"\n| seconds for | {' | '.join(map(str, interfaces))} |\n|---|{'---|' * len(interfaces)}")
     for name in interfaces[30]:
         print(f"| `{name}` | {' | '.join(f'{each[name]:.2f}' for each in interfaces.values())} |")
-    memory = apart(measure_site, "SQLite", 100, 10, DAILY, 300)["memory"]
-    print(f"\nMB at 100 instruments after 10, 150 and 300 polls: {[round(memory[n]) for n in (9, 149, 299)]}")
+    after = {polls: round(memory[polls - 1]) for polls in range(10, LONG_RUN + 1, 10)}
+    print(f"\nMB at {largest.count:,} instruments, by the number of polls made: {after}")
     idle, busy = apart(measure_latency)
     print(f"Breach to webhook at 300 instruments: {idle:.2f} s idle, {busy / idle:.2f} times in training")
     one, two = apart(measure_training, 1), apart(measure_training, 2)
