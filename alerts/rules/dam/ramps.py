@@ -21,19 +21,19 @@ from alerts.rules.dam.residuals import Residuals
 from alerts.rules.dam.slots import SLOT, Slots, slot_at
 from alerts.rules.dam.windows import LEAST_REACH
 from alerts.rules.verdict import Verdict, held
-from models.durations import YEAR
+from models.durations import DAY, YEAR
 from models.record import Floats, Loads
 from models.tracker.tracker import Tracker
 
 VIEW, BLOCK = 88, 16
 """Slots. The view starts this far before the newest block, so it moves on only once a block."""
 ONSET_EVERY, LONGEST_RAMP = 4, 42
-LOOK, DENSE_LOOK = 17, 10
-"""Between independent chances of a false alarm, with one reading in a slot or more. Set on trial runs.
-
-These four count slots of at least the usual length, so that a dense record is tested for slow ramps too.
-"""
+"""Slots of at least the usual length, so that a dense record is tested for slow ramps too."""
+LOOK = 165 * DAY
+"""Between independent chances of a false alarm. Set so that simulated gauges keep to their budget."""
 FEWEST_IN_RAMP = 4
+LIKELY_RATE = 6 / YEAR
+"""Sigmas a second. A ramp that would have to be much steeper counts for less: the window means find that."""
 SURPRISE_CAP = 2.0
 """Standard deviations that one slot can count for, so that it takes a run of them to make a ramp."""
 ROUGHNESS_SLOTS, ROUGHNESS_PRIOR, LEAST_ROUGHNESS = 40, 20, 0.8
@@ -72,9 +72,7 @@ class RampRule:
 
     @classmethod
     def within(cls, every: float, noise: Noise, tracker: Tracker | None, least: float) -> "RampRule":
-        slot = slot_at(noise.pace)
-        look = LOOK if _in_slot(noise.pace) == 1 else DENSE_LOOK
-        critical = float(critical_value(every, np.array(min(look * max(slot, SLOT), VIEW * slot / 2))))
+        slot, critical = slot_at(noise.pace), float(critical_value(every, np.array(LOOK)))
         if noise.ageing_ceiling > AGEING_CEILINGS[1]:
             # It has not seen every season, and the start of a new one looks like a ramp.
             least = max(least, critical * noise.ageing_ceiling)
@@ -155,7 +153,9 @@ class RampRule:
         if noiseless:
             # Noise would take a surprise under the cap as often as over it.
             surprises = SURPRISE_CAP * np.tanh(white[:, 0] / SURPRISE_CAP)
-        ratios = (ramps * surprises[:, None]).cumsum(axis=0) / np.sqrt((ramps * ramps).cumsum(axis=0) + 1e-9)
+        ratios = (ramps * surprises[:, None]).cumsum(axis=0) / np.sqrt(
+            (ramps * ramps).cumsum(axis=0) + (LIKELY_RATE * stride) ** -2
+        )
         tested = (ages < LONGEST_RAMP) & ((ages > 0).cumsum(axis=0) >= FEWEST_IN_RAMP)
         roughness = _roughness(np.hypot(surprises, 1) if noiseless else surprises)
         ratios *= tested / (self.critical * roughness[:, None])
