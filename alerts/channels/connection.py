@@ -4,13 +4,13 @@ import socket
 import ssl
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 from alerts.channels.interface import DeliveryError
+from alerts.threads import in_a_thread
 
 T = TypeVar("T")
 
@@ -49,17 +49,8 @@ class Deadline:
             self._sockets.append(connected.dup())  # starting TLS detaches the original
 
     def run(self, exchange: Callable[[], T]) -> T:
-        outcome: Future[T] = Future()
-
-        def work() -> None:
-            try:
-                outcome.set_result(exchange())
-            except Exception as error:
-                outcome.set_exception(error)
-
-        threading.Thread(target=work, name="channel", daemon=True).start()
         try:
-            return outcome.result(self._seconds)
+            return in_a_thread(exchange).result(self._seconds)
         except TimeoutError:
             raise DeliveryError(f"{self._receiver} did not answer within {self._seconds:g} s") from None
         finally:

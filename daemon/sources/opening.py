@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
 
+from alerts.threads import in_a_thread
 from daemon.config.schema import SourceSettings
 from daemon.sources.database.source import DatabaseSource
 from daemon.sources.files.folder import FolderSource
 from daemon.sources.files.settings import FolderSettings
 from daemon.sources.interface import Batch, Contents, Cursor, Source, SourceError
-from daemon.threads import in_a_thread
 from models.durations import MINUTE, say_duration
 
 LONGEST_SILENCE = 10 * MINUTE

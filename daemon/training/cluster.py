@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
 
-from daemon.threads import in_a_thread
+from alerts.threads import in_a_thread
 from daemon.training.fits import Fit, Task, fit
 
 PATIENCE = 15.0
