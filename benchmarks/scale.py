@@ -37,6 +37,7 @@ from daemon.cycle.round import Urgency
 from daemon.monitor import Monitor
 from daemon.store.database import Store, open_store
 from daemon.store.incidents import open_incidents
+from daemon.store.statuses import all_statuses
 from daemon.web.app import make_app
 
 POLLS, LONG_RUN = 7, 60
@@ -144,6 +145,10 @@ def measure_site(engine, site, polls, interfaces):
             newest = fleet.step()
             timings.append((seconds(poll, monitor), seconds(bare_copy, fleet.path, bare, newest)))
             memory.append(megabytes())
+        with monitor.store.read() as connection:
+            statuses = all_statuses(connection)
+        if not all(statuses[name].measures and statuses[name].forecast for name in fleet.names):
+            raise RuntimeError("a model was not applied, so the poll did less than its work")
         found["poll"], found["bare poll"] = map(statistics.median, zip(*timings, strict=True))
         found |= {"memory": memory, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
         found["interfaces"] = measure_interfaces(fleet, monitor) if interfaces else {}

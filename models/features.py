@@ -21,7 +21,7 @@ _SILENT_PACES = 3.5
 def last_known(series: Series, times: Floats) -> Floats:
     """The newest value at or before each time."""
     if not len(series):
-        return np.full(len(times), np.nan)
+        return np.full(times.shape, np.nan)
     known = series.times.searchsorted(times, "right")
     return np.where(known > 0, series.values[known - 1], np.nan)
 

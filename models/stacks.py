@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import fields, is_dataclass
 from functools import cache, cached_property
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,7 +21,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 UNSTACKED = {"stacked": False}
-"""Metadata for a field that no stack reads. It may differ in any way, and a stack holds None for it."""
+"""Metadata for a field that may differ in any way. A stack only lists its values: see `members`."""
 _MOST_IN_STACK = 128
 _MOST_READINGS_IN_STACK = 60_000
 """More would spill out of the processor's cache."""
@@ -42,6 +43,11 @@ def likeness(item: object) -> Hashable:
 def stacked(items: Sequence[T]) -> T:
     """One alone is left as it is. A shorter series is filled out in front with its first reading."""
     return items[0] if len(items) == 1 else _stack(items, {})
+
+
+def members(unstacked: T) -> list[T]:
+    """The values of an `UNSTACKED` field, whether of a stack or of one alone."""
+    return unstacked if isinstance(unstacked, list) else [unstacked]
 
 
 def in_stacks(
@@ -86,6 +92,13 @@ def picked(rows: NDArray[Any], places: NDArray[np.intp]) -> NDArray[Any]:
     return rows.take(places if rows.ndim == 1 else places + np.arange(0, rows.size, rows.shape[-1])[:, None])
 
 
+def counted_before(times: Floats, instants: Floats) -> NDArray[np.intp]:
+    """`np.searchsorted`. In a stack, the first axis of both says which row."""
+    if times.ndim == 1:
+        return times.searchsorted(instants)
+    return np.array([row.searchsorted(own) for row, own in zip(times, instants, strict=True)])
+
+
 def interpolated(places: Floats, knots: Floats, values: Floats) -> Floats:
     """`np.interp`. In a stack, the last axis but one of `places` says which row."""
     if knots.ndim == 1:
@@ -116,12 +129,9 @@ def _stack(parts: Sequence[Any], made: dict[tuple[int, ...], Any]) -> Any:
         return first
     # A model may hold one part in several places.
     if (key := tuple(map(id, parts))) not in made:
-        made[key] = type(first)(
-            **{
-                name: _stack([getattr(part, name) for part in parts], made) if is_stacked else None
-                for name, is_stacked in own
-            }
-        )
+        columns = {name: list(map(attrgetter(name), parts)) for name, _ in own}
+        columns |= {name: _stack(columns[name], made) for name, is_stacked in own if is_stacked}
+        made[key] = type(first)(**columns)
     return made[key]
 
 

@@ -38,6 +38,8 @@ class Assessment:
     measures: dict[str, Floats]
     levels: Levels
     """Normal only where something that counts could be checked."""
+    by_baseline: Levels
+    """The worst of the baseline's rules alone; with no baseline, of the limits."""
     forecast: Band | None
     """From the newest reading, for each of the lookout's leads."""
 
@@ -74,7 +76,7 @@ def assess_all(cases: Sequence[Case]) -> list[Assessment]:
             origins[place] = Origins(case.lookout, evidence.record, max(evidence.first, case.forecast_from))
         if case.baseline:
             if case.baseline_from > evidence.first:
-                evidence = replace(evidence, first=case.baseline_from)
+                evidence = replace(evidence, first=case.baseline_from, calm_before=False)
             judged[place] = case.baseline, case.settings, evidence
     bands = dict(zip(origins, forecasts(list(origins.values())), strict=True))
     judgements = dict(zip(judged, judge_all(list(judged.values())), strict=True))
@@ -93,8 +95,12 @@ def _assessment(case: Case, judgement: Judgement, origins: Origins | None, band:
     forecast, ahead = None, []
     if origins and band:
         forecast, ahead = band[-len(origins.lookout.leads) :], [judge_forecast(origins, band, settings)]
-    levels = reduce(np.maximum, [each.levels for each in counted] or [unknown_levels(len(readings))])
+    levels = by_baseline = reduce(
+        np.maximum, [each.levels for each in counted] or [unknown_levels(len(readings))]
+    )
     for verdict in others + ahead:
         if verdict.levels[verdict.levels.argmax()] > 0:
             levels = np.where(verdict.levels > 0, np.maximum(levels, verdict.levels), levels)
-    return Assessment(evidence, verdicts + judgement.verdicts + ahead, judgement.measures, levels, forecast)
+    return Assessment(
+        evidence, verdicts + judgement.verdicts + ahead, judgement.measures, levels, by_baseline, forecast
+    )

@@ -38,7 +38,7 @@ def fit_baseline(record: Record, model: Model) -> AnyBaseline:
 
 def judge_all(cases: Sequence[tuple[AnyBaseline, RuleSettings, Evidence]]) -> list[Judgement]:
     asked = [
-        _Asked(baseline, (settings.dam, settings.states), evidence, baseline.memory)
+        _Asked(baseline.rules(settings.dam), (settings.dam, settings.states), evidence, baseline.memory)
         if isinstance(baseline, DamBaseline)
         else _Asked(baseline, (settings.slope, settings.states), evidence, baseline.memory)
         for baseline, settings, evidence in cases
@@ -49,7 +49,14 @@ def judge_all(cases: Sequence[tuple[AnyBaseline, RuleSettings, Evidence]]) -> li
 def _kind(asked: _Asked) -> tuple[Hashable, int]:
     rules, settings, evidence, memory = asked
     count, lead_in = len(evidence.record.readings) - evidence.first, min(evidence.first, _LONGEST_LEAD_IN)
-    return (likeness(rules), settings, evidence.record.loads, count, lead_in), memory + count
+    return (
+        likeness(rules),
+        settings,
+        evidence.record.loads,
+        count,
+        lead_in,
+        evidence.calm_before,
+    ), memory + count
 
 
 def _judge(alike: list[_Asked]) -> list[Judgement]:
@@ -71,7 +78,8 @@ def _stacked_evidence(each: list[Evidence]) -> Evidence:
     parts = zip(*[own.expected.parts for own in each], strict=True)
     band = Band(*map(right_aligned, parts, (np.nan, np.nan, np.nan, False)))
     first = each[0].first + padding.item(0)
-    return Evidence(replace(each[0].record, readings=readings), band, first=first, padding=padding)
+    record = replace(each[0].record, readings=readings)
+    return replace(each[0], record=record, expected=band, first=first, padding=padding)
 
 
 def _row_of(stack: Judgement, row: tuple[int, slice]) -> Judgement:

@@ -45,6 +45,8 @@ class Evidence:
     unit: str = ""
     first: int = 0
     """Only readings from this index on are asked about; a rule may skip the work on earlier ones."""
+    calm_before: bool = False
+    """The baseline's rules are known to be normal at the reading before `first`. It only spares them work."""
     padding: Indices | int = 0
     """In a stack, how many copies of its first reading each row begins with. Nothing is expected of them."""
 

@@ -104,7 +104,8 @@ class Assessor:
                 roster_of(self._config, snapshot.series).without(retired),
             )
             self._watches = {
-                n: self._watches.get(n) or Watch(each) for n, each in self._roster.instruments.items()
+                n: self._watches.get(n) or Watch(each, self._caches.shared(each.loads))
+                for n, each in self._roster.instruments.items()
             }
         return self._roster
 

@@ -101,7 +101,10 @@ def _assess(looks: Sequence[Look]) -> list[Assessment]:
     try:
         cases = []
         for look, band in zip(looks, _bands(looks), strict=True):
-            evidence = Evidence(look.record, band, look.instrument.unit, look.first)
+            calm = look.first > 0 and look.expectations.was_calm(
+                look.record.readings.times.item(look.first - 1)
+            )
+            evidence = Evidence(look.record, band, look.instrument.unit, look.first, calm)
             cases.append(
                 Case(evidence, look.instrument, look.baseline, look.lookout, look.judged, look.newest)
             )
@@ -147,6 +150,7 @@ def _without_readings(look: Look) -> Outcome:
 def _outcome(look: Look, assessment: Assessment, connection: Connection) -> Outcome:
     former, status = look.former, _status(look, assessment)
     times, levels = look.record.readings.times[look.first :], assessment.levels[look.first :]
+    look.expectations.keep_calm(times, (assessment.by_baseline[look.first :] == 0) & bool(look.baseline))
     raised, since = (levels > 0).nonzero()[0], float(times[0])
     breaches = dict(zip(times[raised].tolist(), levels[raised].tolist(), strict=True)) if len(raised) else {}
     all_new = former and not look.rescan and former.ahead_from is None and since > (former.time or -math.inf)

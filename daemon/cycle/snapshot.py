@@ -26,11 +26,24 @@ log = logging.getLogger(__name__)
 _LONGEST_IMPORT = 10 * MINUTE
 
 
+@dataclass(eq=False)
+class SharedLoads:
+    """One for all instruments with the same choice of loads, so that they share what is derived from them."""
+
+    choice: LoadChoice
+    version: object = None
+    since: float = math.inf
+    loads: Loads = field(default_factory=Loads)
+
+
 @dataclass
 class Caches:
     windows: Windows = field(default_factory=Windows)
-    loads: dict[LoadChoice, tuple[object, float, Loads]] = field(default_factory=dict)
+    loads: dict[LoadChoice, SharedLoads] = field(default_factory=dict)
     models: dict[tuple[int, Role], tuple[int, Any]] = field(default_factory=dict)
+
+    def shared(self, choice: LoadChoice) -> SharedLoads:
+        return self.loads.setdefault(choice, SharedLoads(choice))
 
 
 class Snapshot:
@@ -44,8 +57,8 @@ class Snapshot:
         self.windows.refresh(connection, self.series)
         self.now = clock()  # after the first query, or a row just stored could seem to be from the future
         self._polled = {source.name for source in config.sources}
-        self._checked: set[LoadChoice] = set()
-        self._changes: dict[LoadChoice, float] = {}
+        self._checked: set[SharedLoads] = set()
+        self._changes: dict[SharedLoads, float] = {}
 
     @cached_property
     def sources_read(self) -> set[str]:
@@ -81,26 +94,23 @@ class Snapshot:
             self._caches.models[series_id, role] = (in_force.id, fitted)
         return self._caches.models[series_id, role][1]
 
-    def loads(self, choice: LoadChoice, for_readings_since: float) -> Loads:
-        """One object for all instruments with the same loads, so that they share what is derived from it."""
+    def loads(self, choice: LoadChoice | SharedLoads, for_readings_since: float) -> Loads:
+        shared = choice if isinstance(choice, SharedLoads) else self._caches.shared(choice)
         since = math.floor((for_readings_since - LOAD_MEMORY) / YEAR) * YEAR
-        version, held_since, loads = self._caches.loads.get(choice, (None, math.inf, None))
-        if (
-            loads is None
-            or since < held_since
-            or (choice not in self._checked and version != self._version(choice))
+        if since < shared.since or (
+            shared not in self._checked and shared.version != self._version(shared.choice)
         ):
-            loads = loads_from(choice, lambda gauge: self._readings(gauge, since))
-            self._caches.loads[choice] = (self._version(choice), since, loads)
-        self._checked.add(choice)
-        return loads
+            shared.loads = loads_from(shared.choice, lambda gauge: self._readings(gauge, since))
+            shared.version, shared.since = self._version(shared.choice), since
+        self._checked.add(shared)
+        return shared.loads
 
-    def loads_changed_from(self, choice: LoadChoice) -> float:
-        if (changed := self._changes.get(choice)) is None:
-            rows = (self.series.get(load.id) for load in choice.named().values())
+    def loads_changed_from(self, shared: SharedLoads) -> float:
+        if shared not in self._changes:
+            rows = (self.series.get(load.id) for load in shared.choice.named().values())
             marks = [row.changed_from for row in rows if row and row.changed_from is not None]
-            changed = self._changes[choice] = min(marks, default=math.inf)
-        return changed
+            self._changes[shared] = min(marks, default=math.inf)
+        return self._changes[shared]
 
     def _version(self, choice: LoadChoice) -> object:
         names = [name for load in choice.named().values() for name in (load.id, load.planned) if name]

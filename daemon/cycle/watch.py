@@ -11,7 +11,7 @@ from daemon.config.instruments import Instrument
 from daemon.cycle.expectations import Expectations
 from daemon.cycle.gauges import ROWS_NEEDED, with_gauge_health
 from daemon.cycle.look import Look
-from daemon.cycle.snapshot import Snapshot
+from daemon.cycle.snapshot import SharedLoads, Snapshot
 from daemon.cycle.validate import readings_of
 from daemon.store.models import ROLES, InForce, Role
 from daemon.store.readings import Rows
@@ -25,8 +25,8 @@ from models.record import Record, Series
 class Watch:
     """It remembers only what can be worked out again."""
 
-    def __init__(self, instrument: Instrument) -> None:
-        self.instrument = instrument
+    def __init__(self, instrument: Instrument, loads: SharedLoads) -> None:
+        self.instrument, self._loads = instrument, loads
         self.is_warm = False
         """Whether its models and its latest rows are in memory, which makes a look ten times cheaper."""
         self._settings_digest = hashlib.sha256(instrument.model_dump_json().encode()).hexdigest()[:16]
@@ -46,7 +46,7 @@ class Watch:
         start = math.inf if row.changed_from is None else row.changed_from
         if status is None:
             return start
-        loads_changed = snapshot.loads_changed_from(self.instrument.loads)
+        loads_changed = snapshot.loads_changed_from(self._loads)
         if loads_changed < math.inf and status.waiting_from is not None:
             start = min(start, status.waiting_from)
         if row.last_time is not None and loads_changed <= row.last_time:
@@ -95,7 +95,7 @@ class Watch:
         status = with_gauge_health(status, rows, readings, self.instrument, now)
         if status.is_stuck:  # its values say nothing of the structure, so no model may raise or clear on them
             usable, baseline, lookout = {}, None, None
-        loads = snapshot.loads(self.instrument.loads, readings.times[0] if len(readings) else now)
+        loads = snapshot.loads(self._loads, readings.times[0] if len(readings) else now)
         self.is_warm = True
         return Look(
             instrument=self.instrument,

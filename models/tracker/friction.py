@@ -20,11 +20,11 @@ def dragged_level(loads: Loads, slacks: tuple[float, ...], times: Floats) -> Flo
     """
     level = loads.level
     if not len(level):
-        return np.full((len(times), len(slacks)), np.nan)
+        return np.full((*times.shape, len(slacks)), np.nan)
     table = loads.shared(("dragged", slacks), lambda: _each_midnight(level, np.array(slacks)))
     rows = np.maximum(level.times.searchsorted(times, "right") - 1, 0)
     days = (level.times[rows] // DAY - level.times[0] // DAY).astype(np.intp)
-    now = last_known(level, times)[:, None]
+    now = last_known(level, times)[..., None]
     return np.asarray(np.clip(table[days], now - slacks, now + slacks))
 
 

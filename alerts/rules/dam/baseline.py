@@ -13,7 +13,8 @@ from alerts.rules.dam.past_errors import expected_growth, past_errors
 from alerts.rules.dam.peaks import Peaks, fit_peaks
 from alerts.rules.dam.persistence import PersistenceRule
 from alerts.rules.dam.ramps import reach_at
-from alerts.rules.dam.residuals import RESIDUAL_MEMORY, Residuals
+from alerts.rules.dam.residuals import RESIDUAL_MEMORY
+from alerts.rules.dam.rules import DamRules
 from alerts.rules.dam.scatter import Scatter, ScatterRule, fit_scatter
 from alerts.rules.dam.sensitivity import smallest_changes
 from alerts.rules.dam.settings import DamSettings
@@ -33,8 +34,6 @@ RESIDUAL_SHARE, SHIFT_SHARE, SCATTER_SHARE = 0.15, 0.8, 0.05
 PEAK_SHARE = 0.3
 """How much of it an instrument's known bursts may take."""
 
-Rules = tuple[PersistenceRule, ShiftRule, ScatterRule]
-
 
 @storable("dam-baseline", version=5)
 @dataclass(frozen=True, eq=False)
@@ -48,7 +47,7 @@ class DamBaseline:
     scatter: Scatter
     states: StateBaseline
     first_day: FirstDay | None
-    _rules: dict[float, Rules] = field(default_factory=dict, init=False, repr=False)
+    _rules: dict[float, DamRules] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def summary(self) -> Summary:
@@ -67,35 +66,27 @@ class DamBaseline:
         return self.reference.expect(loads, times)
 
     def judge(self, evidence: Evidence, settings: DamSettings, states: StateSettings) -> Judgement:
-        """The rules `residual`, `step`, `drift`, `scatter` and `state`. Unknown before `evidence.first`."""
-        residuals, first = Residuals.of(evidence, self.noise), evidence.first
-        persistence, shifts, scatter = self.rules(settings)
-        verdicts = persistence.judge(residuals, first) + shifts.judge(residuals, evidence.record.loads, first)
-        verdicts += scatter.judge(residuals, first)
-        markov = self.states.judge(residuals.scores, states, first=first, every=settings.false_alarm_every)
-        verdicts += [residuals.with_facts(verdict) for verdict in markov.verdicts]
-        measures = {
-            "residual": residuals.values,
-            "score": residuals.values / self.noise.sigma,
-            **markov.measures,
-        }
-        return Judgement(verdicts, measures)
+        return self.rules(settings).judge(evidence, settings, states)
 
     def sensitivity(self, settings: DamSettings, loads: Loads) -> dict[str, float]:
         """The smallest changes it would notice, in the instrument's unit, and the days that each takes."""
-        return smallest_changes(*self.rules(settings)[:2], loads)
+        rules = self.rules(settings)
+        return smallest_changes(rules.persistence, rules.shifts, loads)
 
-    def rules(self, settings: DamSettings) -> Rules:
+    def rules(self, settings: DamSettings) -> DamRules:
         """Thresholds follow from the budget here, not in the fit, so a new budget needs no refit."""
         every = settings.false_alarm_every
         if every not in self._rules:
             floors = self.peaks.once_in(every / PEAK_SHARE)
             persistence = PersistenceRule.within(every / RESIDUAL_SHARE, self.noise, floors[0])
             ceiling = 1.25 * float(persistence.threshold(np.array(self.noise.ageing_ceiling)))
-            self._rules[every] = (
+            self._rules[every] = DamRules(
+                self.noise,
+                self.noise.hold,
                 persistence,
                 ShiftRule.within(every / SHIFT_SHARE, self.noise, self.misfit, self.tracker, floors, ceiling),
                 ScatterRule.within(every / SCATTER_SHARE, self.noise, self.scatter),
+                self.states,
             )
         return self._rules[every]
 

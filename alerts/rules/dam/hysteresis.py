@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from alerts.rules.dam.residuals import Residuals
-from alerts.rules.verdict import held
+from alerts.rules.verdict import held, latest
 from models.record import Bools
 
 RELEASE = 0.6
@@ -16,22 +16,20 @@ Test = Callable[[slice], tuple[Bools, Bools]]
 """For some rows, by column: where the threshold is crossed, and where the cause is gone."""
 
 
-def raised(test: Test, residuals: Residuals, first: int) -> Bools:
+def raised(test: Test, residuals: Residuals) -> Bools:
     """(readings from `first` on, columns)."""
 
     def run(start: int, stop: int) -> tuple[Bools, Bools]:
         rows = slice(start, stop)
         on, off = test(rows)
-        return on & (residuals.trust[rows, None] > 0), off & residuals.can_clear[rows, None]
+        return on & (residuals.trust[..., rows, None] > 0), off & residuals.can_clear[..., rows, None]
 
+    first, earliest = residuals.first, residuals.earliest
     starts = range(first, len(residuals), BATCH) or [first]
     batches = [run(start, min(start + BATCH, len(residuals))) for start in starts]
     on, off = batches[0]
-    if len(on) == 1 and np.count_nonzero(on | off) == on.size:
+    if on.shape[-2] == 1 and (earliest == first or (on | off).all()):
         return on  # the usual poll: the newest reading settles it
-    start = max(first - residuals.hold, 0)
-    on, off = (np.concatenate(side) for side in zip(run(start, first), *batches, strict=True))
-    rows = np.arange(1, len(on) + 1)[:, None]
-    fresh = rows - np.maximum.accumulate(rows * on) <= residuals.hold
-    up = np.column_stack([held(*column) for column in zip(on.T, off.T, strict=True)]) & fresh
-    return np.asarray(up[first - start :])
+    on, off = (np.concatenate(side, axis=-2).mT for side in zip(run(earliest, first), *batches, strict=True))
+    fresh = np.arange(on.shape[-1]) - latest(on) <= residuals.hold
+    return np.asarray((held(on, off) & fresh).mT[..., first - earliest :, :])

@@ -29,7 +29,9 @@ class Misfit:
 
         It stops growing with age, or in time it would excuse any departure.
         """
-        return np.asarray(np.sqrt(np.maximum(np.minimum(doubts, min(self.aged_doubt, MOST_DISCOUNT**2)), 1)))
+        return np.asarray(
+            np.sqrt(np.maximum(np.minimum(doubts, np.minimum(self.aged_doubt, MOST_DISCOUNT**2)), 1))
+        )
 
 
 def fit_misfit(reference: Reference, record: Record, noise: Noise, growth: float) -> Misfit:

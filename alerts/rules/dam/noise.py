@@ -1,13 +1,13 @@
 """How a reference errs on a sound instrument: by how much, and for how long."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from models.durations import DAY, YEAR
-from models.record import Floats, Series
+from models.record import Floats, Indices, Series
+from models.stacks import UNSTACKED
 from models.storage import storable
 
 OUTLIER_SIGMAS = 4.0
@@ -30,11 +30,11 @@ class Noise:
     sigma: float
     resolution: float
     pace: float
-    count: int
+    count: int = field(metadata=UNSTACKED)
     """How many errors it was learned from."""
-    keeps: Floats
+    keeps: Floats = field(metadata=UNSTACKED)
     """Each part's correlation from one reading to the next; 0 for white noise."""
-    variances: Floats
+    variances: Floats = field(metadata=UNSTACKED)
     learned_until: float
     tested_age: float
     """The mean age of the fits that made the errors, so how much ageing the errors already hold."""
@@ -46,12 +46,18 @@ class Noise:
         """At lags counted in readings."""
         return np.asarray(self.keeps ** lags[..., None] @ self.variances)
 
-    def between(self, first: Floats, second: Floats, lag: int = 0) -> float:
-        """The covariance of two weighted sums of the same successive scores, one `lag` readings later."""
-        count = len(first)
-        spectra = np.fft.rfft(first, 2 * count) * np.fft.rfft(second, 2 * count).conj()
-        overlaps = np.fft.fftshift(np.fft.irfft(spectra))
-        return float(overlaps @ self.covariance(np.abs(np.arange(-count, count) + lag).astype(np.float64)))
+    def between(self, first: Floats, second: Floats) -> float:
+        """The covariance of two weighted sums of the same successive scores."""
+        return float(self.between_each(first[None], second[None], np.zeros(1, np.intp))[0])
+
+    def between_each(self, firsts: Floats, seconds: Floats, lags: Indices) -> Floats:
+        """The same for each pair of rows, with one of the pair so many readings later."""
+        count = firsts.shape[1]
+        spectra = np.fft.rfft(firsts, 2 * count) * np.fft.rfft(seconds, 2 * count).conj()
+        apart = np.abs(np.fft.ifftshift(np.arange(-count, count)) + lags[:, None])
+        return np.asarray(
+            np.vecdot(np.fft.irfft(spectra), self.covariance(np.arange(apart.max() + 1.0))[apart])
+        )
 
     @cached_property
     def fresh_variance(self) -> float:
@@ -64,11 +70,11 @@ class Noise:
         return int(np.clip(200 * DAY / self.pace, 200, 600))
 
     @cached_property
-    def wander(self) -> tuple[Floats, Floats]:
+    def wander(self) -> Series:
         """Gaps in seconds, and how many times further the error moves over each than over the usual one."""
         lags = np.logspace(0, 15, 16, base=2, dtype=np.float64)
         moves = self.variances.sum() - self.covariance(lags)
-        return lags * self.pace, np.sqrt(moves / moves[0])
+        return Series(lags * self.pace, np.sqrt(moves / moves[0]))
 
     def ageing(self, times: Floats) -> Floats:
         """The standard error that the trend's own error has added by each time."""
@@ -129,7 +135,7 @@ def _parts(scores: Floats) -> tuple[Floats, Floats]:
     return keeps, nnls(shapes * weights[:, None], target * weights, maxiter=1000)[0]
 
 
-def mean_variances(widths: NDArray[np.intp], keeps: Floats) -> Floats:
+def mean_variances(widths: Indices, keeps: Floats) -> Floats:
     """(width, part): the variance of the mean of so many readings of a part whose own variance is 1."""
     n = widths[:, None].astype(float)
     return np.asarray(((1 + keeps) / (1 - keeps) - 2 * keeps * (1 - keeps**n) / n / (1 - keeps) ** 2) / n)

@@ -15,6 +15,7 @@ from alerts.rules.dam.windows import LEAST_SPAN
 from alerts.rules.verdict import Verdict
 from models.interface import BAND_SIGMAS
 from models.record import Bools, Floats
+from models.stacks import deeper, picked
 
 ORANGE_FACTOR = 2.0
 LEAST_OF_THREE_MEAN, LEAST_OF_THREE_VARIANCE = -0.846, 0.560
@@ -53,24 +54,26 @@ class PersistenceRule:
         return np.asarray(self.threshold(ageing) - LEAST_OF_THREE_MEAN * self.fresh_variance**0.5)
 
     @cached_property
-    def orange(self) -> float:
+    def orange(self) -> Floats:
         """It has the oldest reference's allowance from the start, so that age never takes it away."""
-        return ORANGE_FACTOR * float(self.threshold(np.array(self.noise.ageing_ceiling)))
+        return ORANGE_FACTOR * self.threshold(np.array(self.noise.ageing_ceiling))
 
-    def judge(self, residuals: Residuals, first: int) -> list[Verdict]:
+    def judge(self, residuals: Residuals) -> list[Verdict]:
         def bounds_at(rows: slice) -> Floats:
             """(readings, yellow or orange). Yellow is never inside the reference's own band."""
-            band = (residuals.band.upper[rows] - residuals.band.lower[rows]) / (2 * self.noise.sigma)
-            times, third = residuals.times[rows], residuals.previous[residuals.previous[rows]]
-            spacing = (times - residuals.times[third]) / (2 * self.noise.pace)
-            yellow = np.fmax(self.threshold(self.noise.ageing(times), spacing), band)
-            return np.asarray(np.minimum(yellow[:, None] * _YELLOW_ONLY, self.orange))
+            band, times = residuals.band[rows], residuals.times[..., rows]
+            third = picked(residuals.previous, residuals.previous[..., rows])
+            spacing = (times - picked(residuals.times, third)) / (2 * self.noise.pace)
+            least = (band.upper - band.lower) / (2 * self.noise.sigma)
+            yellow = np.fmax(self.threshold(self.noise.ageing(times), spacing), least)
+            return np.asarray(np.minimum(yellow[..., None] * _YELLOW_ONLY, deeper(self.orange)))
 
         def test(rows: slice) -> tuple[Bools, Bools]:
-            bounds, least = bounds_at(rows), np.maximum(residuals.lowest[rows], -residuals.highest[rows])
-            return least[:, None] > bounds, np.abs(residuals.middle[rows, None]) < RELEASE * bounds
+            bounds = bounds_at(rows)
+            least = np.maximum(residuals.lowest[..., rows], -residuals.highest[..., rows])
+            return least[..., None] > bounds, np.abs(residuals.middle[..., rows, None]) < RELEASE * bounds
 
-        levels = residuals.levels(first, (raised(test, residuals, first) * _LEVELS).max(axis=1))
+        levels = residuals.levels((raised(test, residuals) * _LEVELS).max(axis=-1))
 
         def explain(index: int) -> Finding:
             level = Level(levels[index])

@@ -8,7 +8,7 @@ up what has grown large by then.
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.linalg import lapack
@@ -18,12 +18,12 @@ from alerts.levels import Level
 from alerts.rules.dam.budget import critical_value
 from alerts.rules.dam.noise import AGEING_CEILINGS, Noise
 from alerts.rules.dam.residuals import Residuals
-from alerts.rules.dam.slots import SLOT, Slots, slot_at
+from alerts.rules.dam.slots import MOST_IN_SLOT, SLOT, Slots, slot_at
 from alerts.rules.dam.windows import LEAST_REACH
 from alerts.rules.verdict import Verdict, held
 from models.durations import DAY, YEAR
-from models.record import Floats, Loads
-from models.tracker.tracker import Tracker
+from models.record import Bools, Floats, Indices, Loads
+from models.tracker.tracker import Tracker, foretell_all
 
 VIEW, BLOCK = 88, 16
 """Slots. The view starts this far before the newest block, so it moves on only once a block."""
@@ -61,11 +61,35 @@ class _View(NamedTuple):
     """Its lower triangle."""
 
 
+class _Run(NamedTuple):
+    """One instrument's part of the residuals."""
+
+    row: int
+    times: Floats
+    values: Floats
+    scores: Floats
+    middle: Floats
+    trust: Floats
+    predicted: Floats
+
+
+class _Stretch(NamedTuple):
+    """Readings that have the same oldest slot in view."""
+
+    rule: "RampRule"
+    run: _Run
+    slots: Slots
+    readings: Indices
+    """Counted from the first that is asked about."""
+    newest_slots: Indices
+
+
 @dataclass(frozen=True, eq=False)
 class RampRule:
     noise: Noise
     tracker: Tracker | None
     slot: float
+    reach: int
     critical: float
     least: float
     """Sigmas under which a departure may be the gauge's resolution, or a season not seen before."""
@@ -76,43 +100,45 @@ class RampRule:
         if noise.ageing_ceiling > AGEING_CEILINGS[1]:
             # It has not seen every season, and the start of a new one looks like a ramp.
             least = max(least, critical * noise.ageing_ceiling)
-        return cls(noise, tracker, slot, critical, max(least, LEAST_DEPARTURE))
+        return cls(noise, tracker, slot, reach_at(noise.pace), critical, max(least, LEAST_DEPARTURE))
 
-    def judge(self, residuals: Residuals, loads: Loads, first: int) -> Verdict:
-        sigma, rows = self.noise.sigma, np.arange(first, len(residuals))
-        spikes = residuals.scores - np.clip(
-            residuals.scores, residuals.middle - GROSS, residuals.middle + GROSS
-        )
-        slots = Slots.of(residuals.times, residuals.values / sigma - spikes, self.slot)
-        times, trust = residuals.times[slots.ends], residuals.trust[slots.ends]
+    def _stretches(self, run: _Run, first: int, calm_before: bool) -> list[_Stretch]:
+        """The runs of readings from `first` on that share a view, but for those that cannot be up."""
+        if self.tracker is None:
+            return []
+        sigma, rows = self.noise.sigma, np.arange(first - calm_before, len(run.times))
+        spikes = run.scores - np.minimum(np.maximum(run.scores, run.middle - GROSS), run.middle + GROSS)
+        slots = Slots.of(run.times, run.values / sigma - spikes, self.slot)
         seen = slots.ends.searchsorted(rows, "right")
-        blocks = residuals.times[first:] // (self.slot * BLOCK)
-        begins = np.maximum((blocks * BLOCK - VIEW) * self.slot, self.tracker.end if self.tracker else np.inf)
+        begins = np.maximum(_view_begins(run.times[rows], self.slot), self.tracker.end)
         oldest = np.maximum(
-            times.searchsorted(begins, "right"), slots.starts.searchsorted(rows - reach_at(self.noise.pace))
+            run.times[slots.ends].searchsorted(begins, "right"), slots.starts.searchsorted(rows - self.reach)
         )
-        onsets, start = np.full(len(rows), np.nan), 0
-        while self.tracker and start < len(rows):
+        stretches, start = [], 0
+        while start < len(rows):
             low = oldest[start]
             stop = int(oldest.searchsorted(low, "right"))
             high = seen[stop - 1]
-            if high - low >= FEWEST_IN_RAMP:
-                own = slice(low, high)
-                expected, covariance = self.tracker.foretell(loads, times[own])
-                means = slots.residuals[own]
-                departures = means + (residuals.band.predicted[slots.ends[own]] - expected) / sigma
-                covariance /= sigma**2
-                covariance.flat[:: high - low + 1] += self._sparseness(slots.counts[own])
-                found = self._onsets(_View(times[own], means, departures, trust[own], covariance))
-                onsets[start:stop] = found[np.maximum(seen[start:stop] - low - 1, 0)]
+            # In the view that was calm, only a new slot that has left the reference can raise the level.
+            stays_calm = (
+                calm_before and not start and not (np.abs(slots.residuals[seen[0] : high]) > self.least).any()
+            )
+            if high - low >= FEWEST_IN_RAMP and not stays_calm:
+                asked = slice(max(start, calm_before), stop)
+                own = Slots._make(column[low:high] for column in slots)
+                stretches.append(
+                    _Stretch(self, run, own, rows[asked] - first, np.maximum(seen[asked] - low - 1, 0))
+                )
             start = stop
+        return stretches
 
-        def explain(index: int) -> Finding:
-            earliest = int(slots.starts[oldest[index - first]])
-            onset = int(residuals.times.searchsorted(onsets[index - first]))
-            return residuals.mean_finding("drift", index, max(onset, earliest), earliest)
-
-        return Verdict("drift", residuals.levels(first, np.isfinite(onsets) * Level.YELLOW.value), explain)
+    def _onsets_in(self, stretch: _Stretch, expected: Floats, covariance: Floats) -> Floats:
+        run, slots, sigma = stretch.run, stretch.slots, self.noise.sigma
+        departures = slots.residuals + (run.predicted[slots.ends] - expected) / sigma
+        covariance = covariance / sigma**2
+        covariance.flat[:: len(expected) + 1] += self._sparseness(slots.counts)
+        view = _View(run.times[slots.ends], slots.residuals, departures, run.trust[slots.ends], covariance)
+        return self._onsets(view)[stretch.newest_slots]
 
     def smallest(self, loads: Loads, change: Callable[[Floats], Floats]) -> float:
         """The multiple of a change that reaches the threshold by itself, if the loads repeat their last year.
@@ -165,6 +191,50 @@ class RampRule:
         up = held(on, (np.abs(ratios).max(axis=1) < RELEASE) & (view.trust == 1))
         raised_at = np.maximum.accumulate(np.arange(len(on)) * on)
         return np.where(up, onsets[ratios.argmax(axis=1)[raised_at]] * stride, np.nan)
+
+
+def judge_ramps(rules: list[RampRule], residuals: Residuals, loads: Loads) -> Verdict:
+    """`rules` has one for each instrument in the residuals. Few need any work, and those are taken apart."""
+    first, calm_before = residuals.first, residuals.calm_before
+    parts = np.atleast_2d(
+        *(getattr(residuals, name) for name in _Run._fields[1:-1]), residuals.band.predicted
+    )
+    due = _may_have_changed(rules, parts[0], first) if calm_before else np.ones(len(rules), dtype=bool)
+    stretches = []
+    for row in np.flatnonzero(due).tolist():
+        padding = int(np.ravel(residuals.padding)[row])
+        run = _Run(row, *(part[row, padding:] for part in parts))
+        stretches += rules[row]._stretches(run, first - padding, calm_before)
+    onsets, earliest = np.full(parts[0][:, first:].shape, np.nan), np.zeros(len(residuals) - first, np.intp)
+    asked = [(cast(Tracker, each.rule.tracker), each.run.times[each.slots.ends]) for each in stretches]
+    for each, foretold in zip(stretches, foretell_all(asked, loads), strict=True):
+        onsets[each.run.row, each.readings] = each.rule._onsets_in(each, *foretold)
+        earliest[each.readings] = each.slots.starts[0]
+
+    def explain(index: int) -> Finding:
+        onset = int(residuals.times.searchsorted(onsets[0, index - first]))
+        oldest = int(earliest[index - first])
+        return residuals.mean_finding("drift", index, max(onset, oldest), oldest)
+
+    up = np.isfinite(onsets).reshape(residuals.times[..., first:].shape)
+    return Verdict("drift", residuals.levels(up * Level.YELLOW.value), explain)
+
+
+def _may_have_changed(rules: list[RampRule], times: Floats, first: int) -> Bools:
+    """False where no slot has come into view or left it since the reading before `first`."""
+    slot, reach = np.array([rule.slot for rule in rules]), min(rule.reach for rule in rules)
+    changed = np.floor(times[:, first - 1] / slot) != np.floor(times[:, -1] / slot)
+    if (edge := times.shape[1] - 1 - reach) > 0:
+        # The slot at the edge of reach must have ended before the view begins.
+        later = times[:, edge + MOST_IN_SLOT + 1]
+        has_ended = np.floor(later / slot) > np.floor(times[:, edge] / slot)
+        is_padding = times[:, edge] == times[:, 0]
+        changed |= ~(is_padding | (has_ended & (later <= _view_begins(times[:, -1], slot))))
+    return np.asarray(changed)
+
+
+def _view_begins(times: Floats, slot: Floats | float) -> Floats:
+    return np.asarray((times // (slot * BLOCK) * BLOCK - VIEW) * slot)
 
 
 def reach_at(pace: float) -> int:

@@ -3,17 +3,15 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from alerts.findings import Finding, amount
 from alerts.levels import Level
 from alerts.rules.dam.noise import Noise
-from alerts.rules.verdict import Evidence, Levels, Verdict
+from alerts.rules.verdict import Evidence, Levels, Verdict, latest, unknown_levels
 from models.durations import say_duration
 from models.interface import BAND_SIGMAS, Band
-from models.record import Bools, Floats
-
-Indices = NDArray[np.intp]
+from models.record import Bools, Floats, Indices
+from models.stacks import picked
 
 NEIGHBOUR_REACH = 30
 """Readings with no expected value are passed over, up to this many, in looking for the one before."""
@@ -42,26 +40,31 @@ class Residuals:
     can_clear: Bools
     """Within experience, and with two scores before it."""
     band: Band
-    hold: int
     unit: str
+    first: int
+    calm_before: bool
+    padding: Indices | int
+    earliest: int
+    """The first reading whose level could still be held up at `first`."""
+    hold: int
 
     @classmethod
-    def of(cls, evidence: Evidence, noise: Noise) -> "Residuals":
+    def of(cls, evidence: Evidence, noise: Noise, hold: int) -> "Residuals":
         readings, expected = evidence.record.readings, evidence.expected
         values = readings.values - expected.predicted
         scores = values / noise.sigma
         known = np.isfinite(scores)
         trust = known.astype(np.float64)
-        if expected.outside.any():
-            rows = expected.outside & known
-            doubt = BAND_SIGMAS * np.fmax(expected[rows].sigma / noise.sigma, 1)
+        if (rows := expected.outside & known).any():
+            sigmas = np.broadcast_to(noise.sigma, rows.shape)[rows]
+            doubt = BAND_SIGMAS * np.fmax(expected[rows].sigma / sigmas, 1)
             scores[rows] -= np.clip(scores[rows], -doubt, doubt)
             trust[rows] = OUTSIDE_TRUST
         previous, alone = _previous(known)
         # What came before the first score counts as no departure, so one reading cannot pass for three.
-        second = scores[previous]
+        second = picked(scores, previous)
         second[alone] = 0
-        third = second[previous]
+        third = picked(second, previous)
         low, high = np.minimum(second, third), np.maximum(second, third)
         return cls(
             times=readings.times,
@@ -72,14 +75,18 @@ class Residuals:
             middle=np.minimum(np.maximum(scores, low), high),
             highest=np.maximum(scores, high),
             trust=trust,
-            can_clear=(trust == 1) & ~alone[previous],
+            can_clear=(trust == 1) & ~picked(alone, previous),
             band=expected,
-            hold=noise.hold,
             unit=evidence.unit,
+            first=evidence.first,
+            calm_before=evidence.calm_before,
+            padding=evidence.padding,
+            earliest=evidence.first if evidence.calm_before else max(evidence.first - hold, 0),
+            hold=hold,
         )
 
     def __len__(self) -> int:
-        return len(self.times)
+        return int(self.times.shape[-1])
 
     def say(self, value: float) -> str:
         """The size of a figure in the instrument's unit, to three digits."""
@@ -115,19 +122,16 @@ class Residuals:
             text += f"; before that they averaged {self.say_departure(facts['mean_before'])}"
         return Finding(rule, Level.YELLOW, f"{text}.", facts)
 
-    def levels(self, first: int, reached: NDArray[np.integer]) -> Levels:
+    def levels(self, reached: Indices) -> Levels:
         """A level for every reading, from those reached from `first` on."""
-        levels = np.full(len(self), Level.UNKNOWN.value, dtype=np.int8)
-        np.copyto(levels[first:], reached, where=self.trust[first:] > 0, casting="unsafe")
+        levels, asked = unknown_levels(self.times.shape), (..., slice(self.first, None))
+        np.copyto(levels[asked], reached, where=self.trust[asked] > 0, casting="unsafe")
         return levels
 
 
 def _previous(known: Bools) -> tuple[Indices, Bools]:
     """Each reading's previous one, and whether it has none."""
-    own = np.arange(len(known))
-    if known.all():
-        return np.maximum(own - 1, 0), own == 0
-    latest = np.maximum.accumulate(np.where(known, own, -NEIGHBOUR_REACH - 1))
-    previous = np.concatenate(([-NEIGHBOUR_REACH - 1], latest[:-1]))
-    alone = own - previous > NEIGHBOUR_REACH
+    own, previous = np.arange(known.shape[-1]), np.full(known.shape, -1)
+    previous[..., 1:] = latest(known[..., :-1])
+    alone = previous < np.maximum(own - NEIGHBOUR_REACH, 0)
     return np.where(alone, own, previous), alone

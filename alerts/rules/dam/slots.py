@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from alerts.rules.dam.past_errors import predictions
-from alerts.rules.dam.residuals import Indices
+from alerts.rules.dam.windows import running_totals
 from models.durations import DAY
 from models.interface import Reference
-from models.record import Floats, Loads, Record, Series
+from models.record import Floats, Indices, Loads, Record, Series
 from models.tracker.learning import fit_tracker
 from models.tracker.tracker import Tracker
 
@@ -29,8 +29,7 @@ class Slots(NamedTuple):
         numbers, known = np.floor(times / slot), np.isfinite(residuals)
         ends = (numbers[1:] != numbers[:-1]).nonzero()[0] + 1
         starts, ends = np.concatenate(([0], ends + 1))[:-1][known[ends]], ends[known[ends]]
-        sums = np.zeros((2, len(times) + 1))
-        np.cumsum((np.where(known, residuals, 0), known), axis=1, out=sums[:, 1:])
+        sums = running_totals(np.where(known, residuals, 0), known)
         totals, counts = sums.take(ends + 1, axis=1) - sums.take(starts, axis=1)
         return cls(starts, ends, counts, totals / counts)
 
