@@ -25,7 +25,9 @@ _OTHER_VARIANCES, _FREE_VARIANCE, _MOST_VARIANCE, _LEAST_WHITE = 0.003, 10.0, 30
 _FREE = ("constant", "steps")
 _NEW_LOADS_ROOM = 2.0
 """Multiplies the shapes' variances in the end, since loads to come will differ from those seen."""
-_DOUBTS = 32
+_UNSEEN_WANDER = 3.0
+"""The least variance of the slowest wander, over that of all the noise, when one year has been learned."""
+_DOUBTS = 48
 """How many patterns of error in the weights are kept."""
 
 
@@ -42,7 +44,7 @@ def fit_tracker(record: Record, rows: Series, spacing: float) -> Tracker | None:
     rough = _Process(problem, gains, spans)
     variances = rough.learn(_FIRST_VARIANCES, _ROUNDS_TO_SCREEN)
     process = _Process(problem.screened(rough.posterior(variances)[0], uneven=False), gains, spans)
-    return _tracker(terms, process, process.learn(variances, _ROUNDS))
+    return _tracker(terms, process, _with_room(process, process.learn(variances, _ROUNDS)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +111,19 @@ class _Process:
         return known[:, -1], np.diag(priors) - known[:, :-1]
 
 
+def _with_room(process: _Process, variances: dict[str, float]) -> dict[str, float]:
+    """Allow for what the history could not show. A short one passes a slow wander off as season or trend."""
+    noise = variances["white"] + sum(
+        variances[n] * np.mean(gain**2) for n, (_, gain) in process.wanders.items()
+    )
+    slowest = list(process.wanders)[-process.gains.shape[1]]
+    least = _UNSEEN_WANDER * noise / max(process.problem.terms.span / YEAR, 1) ** 3
+    shapes = {name: _NEW_LOADS_ROOM * variances[name] for name in process.problem.shapes}
+    return variances | shapes | {slowest: max(variances[slowest], float(least))}
+
+
 def _tracker(terms: Terms, process: _Process, variances: dict[str, float]) -> Tracker:
     problem, spans = process.problem, process.spans
-    variances = variances | {name: _NEW_LOADS_ROOM * variances[name] for name in problem.shapes}
     weights, covariance = process.posterior(variances)
     fold = _folding(process, len(weights))
     sizes, patterns = np.linalg.eigh(fold @ covariance @ fold.T)

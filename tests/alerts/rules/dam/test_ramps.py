@@ -13,10 +13,16 @@ from models.catalogue import model_for
 from models.durations import DAY, YEAR
 from models.interface import Band
 from models.record import Loads, Record, Series
-from models.simulator import START, weather, with_drift
-from tests.support.dams import Flat, QuietGauge, by_rule, worst
+from models.simulator import START, dam_gauge, weather, with_drift
+from tests.support.dams import Flat, QuietGauge, by_rule, episodes, worst
 
 WEEK = 7 * DAY
+
+
+def drift_levels(baseline, record, start):
+    band = baseline.expect(record.loads, record.readings.times)
+    evidence = Evidence(record, band, first=len(record.readings.before(start)))
+    return by_rule(baseline.judge(evidence, DamSettings(), StateSettings()))["drift"].levels
 
 
 def joint(seed):
@@ -34,22 +40,20 @@ def test_a_joint_that_strays_when_open_is_no_alarm_and_a_smaller_drift_while_it_
     for seed in range(6):
         record, start = joint(seed), START + 5.75 * YEAR
         baseline = fit_dam_baseline(record.before(start), model_for("auto"))
-        readings, band = record.readings, baseline.expect(record.loads, record.readings.times)
-        drifting = with_drift(readings, start, 2 * baseline.noise.sigma)
-        untouched, drifted = (
-            by_rule(
-                baseline.judge(
-                    Evidence(replace(record, readings=each), band, first=len(readings.before(start))),
-                    DamSettings(),
-                    StateSettings(),
-                )
-            )["drift"].levels
-            for each in (readings, drifting)
-        )
-        false += untouched.max() >= Level.YELLOW
-        noticed += drifted[readings.times < start + YEAR / 2].max() >= Level.YELLOW
+        drifting = replace(record, readings=with_drift(record.readings, start, 2 * baseline.noise.sigma))
+        false += drift_levels(baseline, record, start).max() >= Level.YELLOW
+        noticed += drift_levels(baseline, drifting.before(start + YEAR / 2), start).max() >= Level.YELLOW
     assert false <= 1
     assert noticed >= 5
+
+
+def test_a_tracker_that_learned_from_eighteen_months_keeps_to_the_budget():
+    false, start = 0, START + 1.5 * YEAR
+    for seed in range(8):
+        record = dam_gauge(weather(5.5, seed=seed), seed=seed).record
+        baseline = fit_dam_baseline(record.before(start), model_for("auto"))
+        false += episodes(drift_levels(baseline, record, start) >= Level.YELLOW)
+    assert false <= 6  # the budget is 3.2
 
 
 def test_a_history_too_short_for_a_tracker_still_notices_a_drift():
