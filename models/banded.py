@@ -64,7 +64,7 @@ class BandedReference:
         tried = Series(readings.times, errors)[np.isfinite(errors)]
         summary = _scored(summary, tried.values)
         # Rules read a standard deviation off the band, so it is never narrower than a normal error's.
-        width = max(_half_width(tried.values), BAND_SIGMAS * summary.scores["rmse"], _resolution(readings))
+        width = max(_half_width(tried.values), BAND_SIGMAS * summary.scores["rmse"], readings.resolution)
         return cls(summary, expectation, tried, width)
 
     @property
@@ -100,8 +100,7 @@ class BandedForecaster:
             for start, stop in forward_folds(len(readings), 0.5)
         ]
         next_errors, *ahead_errors = (np.concatenate(errors) for errors in zip(*trials, strict=True))
-        floor = _resolution(readings)
-        next_width = max(_half_width(next_errors), floor)
+        next_width = max(_half_width(next_errors), readings.resolution)
         widths = np.array([_half_width(e) if len(e) >= _FEWEST_ERRORS else np.nan for e in ahead_errors])
         widths[0] = np.fmax(widths[0], next_width)
         measured = np.isfinite(widths)
@@ -171,12 +170,6 @@ def _half_width(errors: Floats) -> float:
         raise FitError("too few of its readings have the loads that the model needs")
     rank = min(int(np.ceil(COVERAGE * (len(errors) + 1))), len(errors))
     return float(np.sort(np.abs(errors))[rank - 1])
-
-
-def _resolution(readings: Series) -> float:
-    """No band is narrower than the finest step that the instrument has shown."""
-    steps = np.diff(np.unique(readings.values))
-    return float(steps.min()) if len(steps) else float(np.spacing(abs(readings.values[0])))
 
 
 def _scored(summary: Summary, errors: Floats) -> Summary:

@@ -44,7 +44,9 @@ class Band:
     def joined(cls, bands: Sequence["Band"]) -> "Band":
         if len(bands) == 1:
             return bands[0]
-        return cls(*(np.concatenate(parts) for parts in zip(*(band.parts for band in bands), strict=True)))
+        return cls(
+            *(np.concatenate(parts, axis=-1) for parts in zip(*(band.parts for band in bands), strict=True))
+        )
 
     def __getitem__(self, rows: slice | Bools) -> "Band":
         return Band(*[part[..., rows] for part in self.parts])

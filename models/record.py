@@ -50,6 +50,13 @@ class Series:
         """The median time between readings; NaN with fewer than two."""
         return float(np.median(np.diff(self.times))) if len(self) > 1 else np.nan
 
+    @cached_property
+    def resolution(self) -> float:
+        """The finest step between its values. One change shows none, so then a millionth of their size."""
+        if np.count_nonzero(np.diff(self.values)) > 1:
+            return float(np.diff(np.unique(self.values)).min())
+        return 1e-6 * float(np.abs(self.values).max()) or 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class Loads:

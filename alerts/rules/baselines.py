@@ -6,7 +6,7 @@ finds above normal is judged again alone, and only then can its verdicts be expl
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from alerts.rules.settings import RuleSettings
 from alerts.rules.slope.baseline import SlopeBaseline, fit_slope_baseline
 from alerts.rules.verdict import Evidence, Judgement, Verdict
 from models.interface import Band, Model
-from models.record import Record
+from models.record import Record, Series
 from models.stacks import in_stacks, likeness, right_aligned, stacked
 
 AnyBaseline = DamBaseline | SlopeBaseline
@@ -33,7 +33,11 @@ class _Asked(NamedTuple):
 
 
 def fit_baseline(record: Record, model: Model) -> AnyBaseline:
-    return fit_dam_baseline(record, model) if record.structure == "dam" else fit_slope_baseline(record)
+    if record.structure == "slope":
+        return fit_slope_baseline(record)
+    baseline = fit_dam_baseline(record, model)
+    # The reference's past errors have served, and would be a fifth of what the daemon holds in memory.
+    return replace(baseline, reference=replace(cast(Any, baseline.reference), errors=Series()))
 
 
 def judge_all(cases: Sequence[tuple[AnyBaseline, RuleSettings, Evidence]]) -> list[Judgement]:

@@ -12,8 +12,9 @@ from models.interface import Band
 from models.record import Floats, Loads
 from models.stacks import in_stacks, likeness, stacked
 
-_READINGS_AN_EXPECTATION = 25
+_READINGS_AN_EXPECTATION = 150
 """An expected value takes about as much room as rules do for so many."""
+_TIMES_AT_ONCE = 400
 
 
 class Expecting(NamedTuple):
@@ -50,6 +51,10 @@ def _expect(alike: list[Expecting]) -> list[Band]:
         blind |= stale
     if blind.all():
         return unknown
-    band = stacked([cast(DamBaseline, each.baseline).reference for each in alike]).expect(loads, times)
+    reference = stacked([cast(DamBaseline, each.baseline).reference for each in alike])
+    starts = range(0, times.shape[-1], _TIMES_AT_ONCE)
+    band = Band.joined(
+        [reference.expect(loads, times[..., start : start + _TIMES_AT_ONCE]) for start in starts]
+    )
     gap = np.where(blind, np.nan, 0.0)
     return Band(band.predicted + gap, band.lower + gap, band.upper + gap, band.outside & ~blind).unstacked()

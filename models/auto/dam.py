@@ -110,7 +110,7 @@ class Dam:
 
 
 def fit_dam(record: Record, response: Response, unevenness: Series, ladder: Ladder) -> Dam:
-    floor = screening.resolution(record.readings.values) / 2
+    floor = record.readings.resolution / 2
     latest = record.readings[-_EXAMPLES:]
     loaded = response.to_loads(response.basis.inputs.at(record.loads, latest.times), latest.times)[0]
     unit = max(screening.roughness(latest.values - loaded - response.irreversible(latest.times)), floor)

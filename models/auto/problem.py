@@ -38,7 +38,7 @@ class Problem:
         """Only what is gross is set apart at first: until the loads are taken out, a response looks odd."""
         readings = sampled(readings, _MOST_ROWS, _NEWEST_ROWS)
         times, values = readings.times, readings.values
-        floor = screening.resolution(values) / 12**0.5
+        floor = readings.resolution / 12**0.5
         kept = ~screening.spikes(values, _GROSS_SIGMAS, floor)
         steps = times[kept][screening.steps(readings[kept], 3 * screening.roughness(values) + floor)]
         shapes = basis.groups(basis.inputs.at(loads, times), times)

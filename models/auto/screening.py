@@ -36,11 +36,3 @@ def steps(series: Series, floor: Floats | float) -> NDArray[np.intp]:
 def roughness(values: Floats) -> float:
     """The standard deviation of the change between readings, heedless of the largest 15%."""
     return float(np.quantile(np.abs(np.diff(values)), 0.85)) / 1.44
-
-
-def resolution(values: Floats) -> float:
-    """The smallest difference that the record shows; for a constant one, a millionth of its value."""
-    gaps = np.diff(np.unique(values))
-    if len(gaps) > 1:
-        return float(gaps.min())
-    return 1e-6 * float(np.abs(values).max()) or 1e-6

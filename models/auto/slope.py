@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.auto import screening
 from models.auto.bands import fit_width
 from models.auto.inputs import Inputs
 from models.auto.ladder import Ladder
@@ -58,7 +57,7 @@ class Slope:
 
 def fit_slope(record: Record, inputs: Inputs, ladder: Ladder) -> Slope:
     habits = Habits.of(record, inputs, 2 * ladder.leads[-1])
-    floor = screening.resolution(record.readings.values) / 2 / habits.unit
+    floor = record.readings.resolution / 2 / habits.unit
     rungs = [_fit_rung(habits, record, lead, floor) for lead in ladder.leads]
     return Slope(habits, ladder, *(np.array(each) for each in zip(*rungs, strict=True)))
 

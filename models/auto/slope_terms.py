@@ -58,7 +58,7 @@ class Habits:
     @classmethod
     def of(cls, record: Record, inputs: Inputs, reach: float) -> "Habits":
         readings, pace = record.readings, record.readings.pace
-        unit = max(screening.roughness(readings.values), screening.resolution(readings.values) / 2)
+        unit = max(screening.roughness(readings.values), readings.resolution / 2)
         rows = windows(spread_rows(len(readings), _SAMPLED_WINDOWS)[1:])[0]
         speeds = Recent.of(readings.times[rows], readings.values[rows] / unit, _BELIEF).speeds * pace
         low, high = np.quantile(speeds[:, -1], [0.25, 0.75])

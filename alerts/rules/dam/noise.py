@@ -87,7 +87,7 @@ def fit_noise(errors: Series, readings: Series, growth: float = 0.0) -> Noise:
 
     `growth` is the error that the reference itself expects to gain in `GROWTH_AGE`, in sigmas.
     """
-    resolution = _resolution(readings.values)
+    resolution = _least_change(readings.values)
     centre = np.median(errors.values)
     reach = OUTLIER_SIGMAS * max(np.quantile(np.abs(errors.values - centre), 0.8) / 1.2816, resolution)
     values = np.clip(errors.values, centre - reach, centre + reach)
@@ -141,7 +141,7 @@ def mean_variances(widths: Indices, keeps: Floats) -> Floats:
     return np.asarray(((1 + keeps) / (1 - keeps) - 2 * keeps * (1 - keeps**n) / n / (1 - keeps) ** 2) / n)
 
 
-def _resolution(values: Floats) -> float:
+def _least_change(values: Floats) -> float:
     """The least change that the gauge has shown often, or else the roundest step that its values fall on."""
     changes = np.abs(np.diff(values))
     changes = changes[changes > 1e-12 * np.abs(values).max()]
