@@ -30,10 +30,10 @@ FITS = {}
 
 
 class Fleet:
-    """An `uneven` one has histories of many lengths, each with gaps of its own, and references a year old."""
+    """An `uneven` one has histories of many lengths, each with gaps of its own."""
 
     def __init__(self, folder, count, years, pace, store_url, hook=None, uneven=False, **sections):
-        self.path, self.pace, self.uneven = folder / "site.db", pace, uneven
+        self.path, self.pace = folder / "site.db", pace
         self.now = time.time() // pace * pace
         start = self.now - years * YEAR // pace * pace
         self.loads = simulator.weather(years + 400 * pace / YEAR, start=start, pace=pace)
@@ -95,7 +95,9 @@ class Fleet:
                     )
 
     def _fitted(self, role, instrument, gauge, kind):
-        until = self.now - YEAR * (self.uneven and role == "reference")
+        # A reference is frozen, and the rules have more to do once it has some time behind it.
+        age = min(2 * YEAR, (self.now - gauge.readings.times[0]) / 3) if role == "reference" else 0
+        until = self.now - age
         key = (kind, role, self.pace, gauge.readings.times[0], self.loads.level.times[0], until)
         if key not in FITS:
             FITS[key] = fit(Task(role, instrument, replace(gauge, readings=gauge.readings.through(until))))

@@ -40,7 +40,8 @@ from daemon.store.incidents import open_incidents
 from daemon.store.statuses import all_statuses
 from daemon.web.app import make_app
 
-POLLS, LONG_RUN = 7, 60
+POLLS, LONG_RUN = 12, 60
+"""Every sixth daily poll ends a slot of the test for a ramp, and costs more."""
 
 
 class Site(NamedTuple):
@@ -149,7 +150,9 @@ def measure_site(engine, site, polls, interfaces):
             statuses = all_statuses(connection)
         if not all(statuses[name].measures and statuses[name].forecast for name in fleet.names):
             raise RuntimeError("a model was not applied, so the poll did less than its work")
-        found["poll"], found["bare poll"] = map(statistics.median, zip(*timings, strict=True))
+        ours, bare_polls = zip(*timings, strict=True)
+        found |= {"poll": statistics.mean(ours), "worst poll": max(ours)}
+        found["bare poll"] = statistics.median(bare_polls)
         found |= {"memory": memory, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
         found["interfaces"] = measure_interfaces(fleet, monitor) if interfaces else {}
         return found | measure_restart(fleet, monitor.store)
@@ -266,7 +269,10 @@ def main():
     engines = ["SQLite", *(["PostgreSQL"] if "CRESTWATCH_TEST_POSTGRESQL" in os.environ else [])]
     sites = [site for site in SITES if site.count <= most]
     largest = max(sites)
-    print("| store | instruments | history | first load | ÷ bare | first look | poll | ÷ bare | ", end="")
+    print(
+        "| store | instruments | history | first load | ÷ bare | first look | poll (worst) | ÷ bare | ",
+        end="",
+    )
     print("restart: breach, all | memory (peak) |\n" + "|---" * 10 + "|")
     interfaces, memory = {}, []
     for engine in engines:
@@ -283,7 +289,8 @@ def main():
                 f"{engine} | {site.count:,} | {history}",
                 f"{found['load']:.1f} s | {found['load'] / found['bare load']:.1f}",
                 f"{found['first look']:.1f} s",
-                f"{found['poll']:.3f} s | {found['poll'] / found['bare poll']:.0f}",
+                f"{found['poll']:.3f} ({found['worst poll']:.3f}) s",
+                f"{found['poll'] / found['bare poll']:.0f}",
                 f"{found['restart breach']:.1f} s, {found['restart']:.1f} s",
                 f"{found['memory'][-1]:.0f} ({found['peak']:.0f}) MB",
             ]

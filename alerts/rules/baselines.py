@@ -23,6 +23,8 @@ AnyBaseline = DamBaseline | SlopeBaseline
 """An instrument's frozen normal: a dam's reference with its thresholds, or a slope's usual rate."""
 _LONGEST_LEAD_IN = 64
 """Readings before the first that is asked about, which rules may take to be no padding."""
+_ROOM_TO_JUDGE = 100
+"""A reading that is judged takes about as much room as so many that are only looked back on."""
 
 
 class _Asked(NamedTuple):
@@ -60,7 +62,7 @@ def _kind(asked: _Asked) -> tuple[Hashable, int]:
         count,
         lead_in,
         evidence.calm_before,
-    ), memory + count
+    ), memory + count * _ROOM_TO_JUDGE
 
 
 def _judge(alike: list[_Asked]) -> list[Judgement]:

@@ -99,14 +99,12 @@ class Assessor:
     def _current_roster(self, snapshot: Snapshot) -> Roster:
         retired = retired_names(snapshot.declared, snapshot.now)
         if self._roster_basis != (basis := (len(snapshot.series), retired)):
-            self._roster_basis, self._roster = (
-                basis,
-                roster_of(self._config, snapshot.series).without(retired),
-            )
+            self._roster = roster_of(self._config, snapshot.series).without(retired)
             self._watches = {
                 n: self._watches.get(n) or Watch(each, self._caches.shared(each.loads))
                 for n, each in self._roster.instruments.items()
             }
+            self._roster_basis = basis
         return self._roster
 
 

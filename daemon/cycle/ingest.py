@@ -166,10 +166,8 @@ def _gathered(batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch in batches:
             held.append(batch)
             count = sum(len(each.rows) for each in held)
-            is_page = len(batch.rows) > _ROWS_A_TRANSACTION / 2
-            if not is_page or count >= min(
-                _ROWS_A_SERIES * batch.rows["instrument"].nunique(), _MOST_GATHERED
-            ):
+            wanted = min(_ROWS_A_SERIES * batch.rows["instrument"].nunique(), _MOST_GATHERED)
+            if len(batch.rows) < _ROWS_A_TRANSACTION / 2 or count >= wanted:
                 yield _joined(held)
                 held = []
     except Exception:

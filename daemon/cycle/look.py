@@ -125,7 +125,8 @@ def _bands(looks: Sequence[Look]) -> list[Band]:
     for look in looks:
         times = look.record.readings.times
         known = look.expectations.recall(times[: look.first])
-        earlier.append(known or Band.unknown(max(look.judged - _kept(look), 0)))
+        unneeded = max(min(look.judged - look.memory, len(times) - _kept(look)), 0)
+        earlier.append(known or Band.unknown(unneeded))
         start = len(earlier[-1].predicted)
         asked.append(Expecting(look.baseline, look.record.loads, times[start:], look.loads_due))
     bands = [Band.joined(both) for both in zip(earlier, expected_bands(asked), strict=True)]

@@ -8,13 +8,14 @@ import logging
 import math
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 from alerts.findings import Finding
 from alerts.incidents.incident import Incident
 from alerts.levels import Level
-from daemon.cycle.look import Outcome, conclude
+from daemon.cycle.look import Look, Outcome, conclude
 from daemon.cycle.snapshot import Snapshot
 from daemon.cycle.watch import Watch
 from daemon.store.statuses import Status
@@ -22,7 +23,9 @@ from daemon.store.statuses import Status
 log = logging.getLogger(__name__)
 
 _SECONDS_FOR_COLD_LOOKS = 1.0
-_WARM_AT_ONCE, _COLD_AT_ONCE = 500, 16
+_COLD_AT_ONCE = 16
+_READINGS_AT_ONCE = 600_000
+"""Enough instruments to fill stacks, in about 50 MB."""
 
 
 class Urgency(IntEnum):
@@ -46,9 +49,9 @@ class Round:
 
     def make(self) -> None:
         warm, cold = self._due()
-        for start in range(0, len(warm), _WARM_AT_ONCE):
-            self._look(warm[start : start + _WARM_AT_ONCE])
-        self.put_off.update((name, self._urgency(name, glance=len(cold) > _COLD_AT_ONCE)) for name in cold)
+        self._look(warm)
+        for name in cold:
+            self.put_off[name] = self._urgency(name, glance=len(cold) > _COLD_AT_ONCE)
         deadline = time.monotonic() + _SECONDS_FOR_COLD_LOOKS
         for names in self._turns():
             self._look(names)
@@ -69,7 +72,9 @@ class Round:
             if row is None or (status is None and self.snapshot.is_loading(row)):
                 continue
             if status is None or status.fingerprint != watch.fingerprint(self.snapshot, row):
-                cold.append(name)
+                # One that keeps failing must not keep taking the others' turn.
+                failed = status and any(fault.rule == "not_assessed" for fault in status.faults)
+                (warm if failed else cold).append(name)
             elif row.changed_from is not None or self.stale_from(name) < math.inf:
                 (warm if watch.is_warm else cold).append(name)
         return warm, cold
@@ -79,13 +84,9 @@ class Round:
         has_news = status is not None and row.changed_from is not None
         if has_news and name in self.incidents:
             return Urgency.OPEN_INCIDENT
-        try:
+        with self._minding(None):  # the look itself will meet the same fault, and tell of it
             if glance and self.watches[name].breaks_a_limit(self.snapshot, row, status):
                 return Urgency.BROKEN_LIMIT
-        except self.store_errors:
-            raise
-        except Exception:  # the look itself will meet this fault, and tell of it
-            return Urgency.BROKEN_LIMIT
         return Urgency.NEW_READINGS if has_news else Urgency.HISTORY
 
     def _turns(self) -> Iterator[list[str]]:
@@ -104,29 +105,40 @@ class Round:
             yield turn
 
     def _look(self, names: list[str]) -> None:
-        """A fault of ours on one instrument must not blind us to the others."""
-        snapshot, statuses = self.snapshot, self.statuses
-        try:
-            looks = [
-                self.watches[name].begin_look(
-                    snapshot, snapshot.series[name], statuses.get(name), self.incidents.get(name)
-                )
-                for name in names
-            ]
-            self.outcomes.update(zip(names, conclude(looks, snapshot.connection), strict=True))
+        looks: list[Look] = []
+        readings = 0
+        for name in names:
+            with self._minding(name):
+                known = self.snapshot.series[name], self.statuses.get(name), self.incidents.get(name)
+                looks.append(self.watches[name].begin_look(self.snapshot, *known))
+                readings += len(looks[-1].record.readings)
+            if readings > _READINGS_AT_ONCE:
+                self._conclude(looks)
+                looks, readings = [], 0
+        if looks:
+            self._conclude(looks)
+
+    def _conclude(self, looks: list[Look]) -> None:
+        """Those that fail together are halved, until the one at fault is alone."""
+        names = [look.instrument.id for look in looks]
+        with self._minding(names[0] if len(names) == 1 else None):
+            self.outcomes.update(zip(names, conclude(looks, self.snapshot.connection), strict=True))
             return
+        if len(looks) > 1:
+            self._conclude(looks[: len(looks) // 2])
+            self._conclude(looks[len(looks) // 2 :])
+
+    @contextmanager
+    def _minding(self, name: str | None) -> Iterator[None]:
+        """A fault of ours on one instrument must not blind us to the others."""
+        try:
+            yield
         except self.store_errors:
             raise
         except Exception as error:
-            if len(names) == 1:
-                log.exception("%s could not be assessed", names[0])
-                self.outcomes[names[0]] = self._not_assessed(names[0], error)
-                return
-        self._look(names[: len(names) // 2])
-        self._look(names[len(names) // 2 :])
-
-    def _not_assessed(self, name: str, error: Exception) -> Outcome:
-        text = f"It could not be assessed: {error!r}"
-        fault = Finding("not_assessed", Level.ORANGE, text, {"since": self.snapshot.now})
-        former = self.statuses.get(name) or Status("", history_before=self.snapshot.now)
-        return Outcome(replace(former, level=Level.UNKNOWN, faults=(fault,)))
+            if name is not None:
+                log.exception("%s could not be assessed", name)
+                text, now = f"It could not be assessed: {error!r}", self.snapshot.now
+                fault = Finding("not_assessed", Level.ORANGE, text, {"since": now})
+                former = self.statuses.get(name) or Status("", history_before=now)
+                self.outcomes[name] = Outcome(replace(former, level=Level.UNKNOWN, faults=(fault,)))

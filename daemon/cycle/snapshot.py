@@ -97,9 +97,8 @@ class Snapshot:
     def loads(self, choice: LoadChoice | SharedLoads, for_readings_since: float) -> Loads:
         shared = choice if isinstance(choice, SharedLoads) else self._caches.shared(choice)
         since = math.floor((for_readings_since - LOAD_MEMORY) / YEAR) * YEAR
-        if since < shared.since or (
-            shared not in self._checked and shared.version != self._version(shared.choice)
-        ):
+        is_outdated = shared not in self._checked and shared.version != self._version(shared.choice)
+        if is_outdated or since < shared.since:
             shared.loads = loads_from(shared.choice, lambda gauge: self._readings(gauge, since))
             shared.version, shared.since = self._version(shared.choice), since
         self._checked.add(shared)

@@ -81,7 +81,7 @@ class Basis:
                 np.tanh(reached[..., -_GATES:]),
             ]
         # With the atoms' axis first, picking one is a plain copy.
-        every = np.concatenate([np.moveaxis(atom, -1, 0) for atom in atoms])
+        every = np.concatenate([atom.transpose(-1, *range(times.ndim)) for atom in atoms])
         left, right = self._factors
         design = every.take(left, axis=0)
         design *= every.take(right, axis=0)

@@ -8,22 +8,19 @@ up what has grown large by then.
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
-from alerts.findings import Finding
-from alerts.levels import Level
 from alerts.rules.dam.budget import critical_value
 from alerts.rules.dam.noise import AGEING_CEILINGS, Noise
-from alerts.rules.dam.residuals import Residuals
-from alerts.rules.dam.slots import MOST_IN_SLOT, SLOT, Slots, slot_at
+from alerts.rules.dam.slots import SLOT, slot_at
 from alerts.rules.dam.windows import LEAST_REACH
-from alerts.rules.verdict import Verdict, held
+from alerts.rules.verdict import held
 from models.durations import DAY, YEAR
-from models.record import Bools, Floats, Indices, Loads
-from models.tracker.tracker import Tracker, foretell_all
+from models.record import Floats, Loads
+from models.tracker.tracker import Tracker
 
 VIEW, BLOCK = 88, 16
 """Slots. The view starts this far before the newest block, so it moves on only once a block."""
@@ -48,7 +45,7 @@ RELEASE = 0.8
 """Higher than for the other rules, because a running sum is steadier than a mean."""
 
 
-class _View(NamedTuple):
+class View(NamedTuple):
     """One entry a slot, in sigmas."""
 
     times: Floats
@@ -59,29 +56,6 @@ class _View(NamedTuple):
     trust: Floats
     covariance: Floats
     """Its lower triangle."""
-
-
-class _Run(NamedTuple):
-    """One instrument's part of the residuals."""
-
-    row: int
-    times: Floats
-    values: Floats
-    scores: Floats
-    middle: Floats
-    trust: Floats
-    predicted: Floats
-
-
-class _Stretch(NamedTuple):
-    """Readings that have the same oldest slot in view."""
-
-    rule: "RampRule"
-    run: _Run
-    slots: Slots
-    readings: Indices
-    """Counted from the first that is asked about."""
-    newest_slots: Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,44 +76,6 @@ class RampRule:
             least = max(least, critical * noise.ageing_ceiling)
         return cls(noise, tracker, slot, reach_at(noise.pace), critical, max(least, LEAST_DEPARTURE))
 
-    def _stretches(self, run: _Run, first: int, calm_before: bool) -> list[_Stretch]:
-        """The runs of readings from `first` on that share a view, but for those that cannot be up."""
-        if self.tracker is None:
-            return []
-        sigma, rows = self.noise.sigma, np.arange(first - calm_before, len(run.times))
-        spikes = run.scores - np.minimum(np.maximum(run.scores, run.middle - GROSS), run.middle + GROSS)
-        slots = Slots.of(run.times, run.values / sigma - spikes, self.slot)
-        seen = slots.ends.searchsorted(rows, "right")
-        begins = np.maximum(_view_begins(run.times[rows], self.slot), self.tracker.end)
-        oldest = np.maximum(
-            run.times[slots.ends].searchsorted(begins, "right"), slots.starts.searchsorted(rows - self.reach)
-        )
-        stretches, start = [], 0
-        while start < len(rows):
-            low = oldest[start]
-            stop = int(oldest.searchsorted(low, "right"))
-            high = seen[stop - 1]
-            # In the view that was calm, only a new slot that has left the reference can raise the level.
-            stays_calm = (
-                calm_before and not start and not (np.abs(slots.residuals[seen[0] : high]) > self.least).any()
-            )
-            if high - low >= FEWEST_IN_RAMP and not stays_calm:
-                asked = slice(max(start, calm_before), stop)
-                own = Slots._make(column[low:high] for column in slots)
-                stretches.append(
-                    _Stretch(self, run, own, rows[asked] - first, np.maximum(seen[asked] - low - 1, 0))
-                )
-            start = stop
-        return stretches
-
-    def _onsets_in(self, stretch: _Stretch, expected: Floats, covariance: Floats) -> Floats:
-        run, slots, sigma = stretch.run, stretch.slots, self.noise.sigma
-        departures = slots.residuals + (run.predicted[slots.ends] - expected) / sigma
-        covariance = covariance / sigma**2
-        covariance.flat[:: len(expected) + 1] += self._sparseness(slots.counts)
-        view = _View(run.times[slots.ends], slots.residuals, departures, run.trust[slots.ends], covariance)
-        return self._onsets(view)[stretch.newest_slots]
-
     def smallest(self, loads: Loads, change: Callable[[Floats], Floats]) -> float:
         """The multiple of a change that reaches the threshold by itself, if the loads repeat their last year.
 
@@ -156,18 +92,18 @@ class RampRule:
         covariance = self.tracker.foretell(loads, times, later=YEAR)[1] / sigma**2
 
         def noticed(size: float) -> bool:
-            view = _View(times + YEAR, size * shape, size * shape, ones, covariance)
-            return bool(np.isfinite(self._onsets(view, noiseless=True)).any())
+            view = View(times + YEAR, size * shape, size * shape, ones, covariance)
+            return bool(np.isfinite(self.onsets(view, noiseless=True)).any())
 
         # A short change may stay under the threshold at every size short of gross.
         sizes = np.geomspace(0.03, 1, 128) * GROSS / shape.max()
         return sigma * float(np.append(sizes, np.inf)[bisect_left(sizes.tolist(), True, key=noticed)])
 
-    def _sparseness(self, counts: Floats) -> Floats:
+    def sparseness(self, counts: Floats) -> Floats:
         """The variance that a slot gains by holding fewer readings than those that were learned from."""
         return self.noise.fresh_variance * np.maximum(1 / counts - 1 / _in_slot(self.noise.pace), 0)
 
-    def _onsets(self, view: _View, *, noiseless: bool = False) -> Floats:
+    def onsets(self, view: View, *, noiseless: bool = False) -> Floats:
         """For each slot, when the ramp that holds it at yellow began; NaN if none does."""
         stride = max(self.slot, SLOT)
         places = view.times / stride
@@ -193,50 +129,6 @@ class RampRule:
         return np.where(up, onsets[ratios.argmax(axis=1)[raised_at]] * stride, np.nan)
 
 
-def judge_ramps(rules: list[RampRule], residuals: Residuals, loads: Loads) -> Verdict:
-    """`rules` has one for each instrument in the residuals. Few need any work, and those are taken apart."""
-    first, calm_before = residuals.first, residuals.calm_before
-    parts = np.atleast_2d(
-        *(getattr(residuals, name) for name in _Run._fields[1:-1]), residuals.band.predicted
-    )
-    due = _may_have_changed(rules, parts[0], first) if calm_before else np.ones(len(rules), dtype=bool)
-    stretches = []
-    for row in np.flatnonzero(due).tolist():
-        padding = int(np.ravel(residuals.padding)[row])
-        run = _Run(row, *(part[row, padding:] for part in parts))
-        stretches += rules[row]._stretches(run, first - padding, calm_before)
-    onsets, earliest = np.full(parts[0][:, first:].shape, np.nan), np.zeros(len(residuals) - first, np.intp)
-    asked = [(cast(Tracker, each.rule.tracker), each.run.times[each.slots.ends]) for each in stretches]
-    for each, foretold in zip(stretches, foretell_all(asked, loads), strict=True):
-        onsets[each.run.row, each.readings] = each.rule._onsets_in(each, *foretold)
-        earliest[each.readings] = each.slots.starts[0]
-
-    def explain(index: int) -> Finding:
-        onset = int(residuals.times.searchsorted(onsets[0, index - first]))
-        oldest = int(earliest[index - first])
-        return residuals.mean_finding("drift", index, max(onset, oldest), oldest)
-
-    up = np.isfinite(onsets).reshape(residuals.times[..., first:].shape)
-    return Verdict("drift", residuals.levels(up * Level.YELLOW.value), explain)
-
-
-def _may_have_changed(rules: list[RampRule], times: Floats, first: int) -> Bools:
-    """False where no slot has come into view or left it since the reading before `first`."""
-    slot, reach = np.array([rule.slot for rule in rules]), min(rule.reach for rule in rules)
-    changed = np.floor(times[:, first - 1] / slot) != np.floor(times[:, -1] / slot)
-    if (edge := times.shape[1] - 1 - reach) > 0:
-        # The slot at the edge of reach must have ended before the view begins.
-        later = times[:, edge + MOST_IN_SLOT + 1]
-        has_ended = np.floor(later / slot) > np.floor(times[:, edge] / slot)
-        is_padding = times[:, edge] == times[:, 0]
-        changed |= ~(is_padding | (has_ended & (later <= _view_begins(times[:, -1], slot))))
-    return np.asarray(changed)
-
-
-def _view_begins(times: Floats, slot: Floats | float) -> Floats:
-    return np.asarray((times // (slot * BLOCK) * BLOCK - VIEW) * slot)
-
-
 def reach_at(pace: float) -> int:
     """Readings that the view can go back."""
     return max(round((VIEW + BLOCK + 1) * slot_at(pace) / pace), LEAST_REACH)
@@ -246,7 +138,7 @@ def _in_slot(pace: float) -> int:
     return max(round(slot_at(pace) / pace), 1)
 
 
-def _whitened(view: _View, columns: Floats) -> Floats:
+def _whitened(view: View, columns: Floats) -> Floats:
     """Each row less what the rows before it foretell, in standard deviations."""
     excess = np.maximum(np.minimum(np.abs(view.means), np.abs(view.departures)) - GROSS, 0)
     covariance = view.covariance + np.diag(OUTSIDE_VARIANCE * (1 - view.trust) + GROSS_VARIANCE * excess**2)

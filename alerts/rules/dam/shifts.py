@@ -15,8 +15,9 @@ from alerts.rules.dam.budget import critical_value
 from alerts.rules.dam.hysteresis import RELEASE, raised
 from alerts.rules.dam.misfit import Misfit
 from alerts.rules.dam.noise import Noise
-from alerts.rules.dam.ramps import RampRule, judge_ramps
+from alerts.rules.dam.ramps import RampRule
 from alerts.rules.dam.residuals import Residuals
+from alerts.rules.dam.views import judge_ramps
 from alerts.rules.dam.windows import LEAST_SPAN, Means, Windows, running_totals
 from alerts.rules.verdict import Verdict
 from models.record import Bools, Floats, Indices, Loads

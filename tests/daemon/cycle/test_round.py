@@ -7,6 +7,7 @@ import pytest
 from alerts.levels import Level
 from daemon.cycle.assessor import Assessor
 from daemon.cycle.round import Urgency
+from daemon.cycle.validate import readings_of
 from daemon.store.statuses import all_statuses
 from models.auto.forecaster import AutoForecaster
 from models.durations import DAY, YEAR
@@ -113,6 +114,18 @@ def test_a_model_that_fails_in_a_stack_costs_only_its_own_instrument(site, monke
     assert stacks[0]
     assert [bool(statuses(site)[name].forecast) for name in NAMES[:3]] == [True, False, True]
     assert [bool(statuses(site)[name].unreadable) for name in NAMES[:3]] == [False, True, False]
+
+
+def test_instruments_that_cannot_be_assessed_are_told_of_and_hold_up_no_others(site, monkeypatch):
+    def fail_on_most(rows, gauge, declared):
+        return 1 / 0 if gauge.id < "P5" else readings_of(rows, gauge, declared)
+
+    monkeypatch.setattr("daemon.cycle.watch.readings_of", fail_on_most)
+    watched(site).cycle()
+    assert up_to_date(site) == {"P5", "P6"}
+    assert {
+        name for each in site.incidents() if each.rules == ["not_assessed"] for name in each.members
+    } == set(NAMES[:4])
 
 
 def test_a_resultant_takes_the_write_lock_only_when_a_component_has_changed(site, monkeypatch):
