@@ -25,8 +25,9 @@ _OTHER_VARIANCES, _FREE_VARIANCE, _MOST_VARIANCE, _LEAST_WHITE = 0.003, 10.0, 30
 _FREE = ("constant", "steps")
 _NEW_LOADS_ROOM = 2.0
 """Multiplies the shapes' variances in the end, since loads to come will differ from those seen."""
-_UNSEEN_WANDER = 3.0
-"""The least variance of the slowest wander, over that of all the noise, when one year has been learned."""
+_UNSEEN_WANDER, _YOUNG, _MATURING = 2.0, 1.4 * YEAR, 3.5
+"""The least variance of the slowest wander over that of all the noise, in a young record; and the power of
+its length by which that falls. Set so that short simulated records keep to their budget."""
 _DOUBTS = 48
 """How many patterns of error in the weights are kept."""
 
@@ -117,7 +118,7 @@ def _with_room(process: _Process, variances: dict[str, float]) -> dict[str, floa
         variances[n] * np.mean(gain**2) for n, (_, gain) in process.wanders.items()
     )
     slowest = list(process.wanders)[-process.gains.shape[1]]
-    least = _UNSEEN_WANDER * noise / max(process.problem.terms.span / YEAR, 1) ** 3
+    least = _UNSEEN_WANDER * noise / max(process.problem.terms.span / _YOUNG, 1) ** _MATURING
     shapes = {name: _NEW_LOADS_ROOM * variances[name] for name in process.problem.shapes}
     return variances | shapes | {slowest: max(variances[slowest], float(least))}
 

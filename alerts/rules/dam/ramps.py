@@ -24,9 +24,9 @@ from models.tracker.tracker import Tracker
 
 VIEW, BLOCK = 88, 16
 """Slots. The view starts this far before the newest block, so it moves on only once a block."""
-ONSET_EVERY, LONGEST_RAMP = 4, 42
+ONSET_EVERY, LONGEST_RAMP = 4, 33
 """Slots of at least the usual length, so that a dense record is tested for slow ramps too."""
-LOOK = 165 * DAY
+LOOK = 145 * DAY
 """Between independent chances of a false alarm. Set so that simulated gauges keep to their budget."""
 FEWEST_IN_RAMP = 4
 LIKELY_RATE = 6 / YEAR

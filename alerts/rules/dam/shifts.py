@@ -25,7 +25,7 @@ from models.stacks import UNSTACKED, members
 from models.tracker.tracker import Tracker
 
 STANDING_SHARE = 0.3
-"""Of these rules' budget, for the means. They need only keep up what the test for a ramp finds first."""
+"""Of these rules' budget, for the means. The test for a ramp has all of it, since it finds the same first."""
 LEAST_RESOLUTIONS = 1.5
 MISFIT_ERROR = 0.6
 """Sigmas that misfit of full size adds to the error of any mean."""
@@ -67,7 +67,7 @@ class ShiftRule:
             noise=noise,
             misfit=misfit,
             windows=windows,
-            ramps=RampRule.within(every / (1 - STANDING_SHARE), noise, tracker, least),
+            ramps=RampRule.within(every, noise, tracker, least),
             criticals=criticals,
             variances=variances + (MISFIT_ERROR * misfit.size**2) ** 2,
             floors=np.maximum(floors, least),
