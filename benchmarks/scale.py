@@ -40,7 +40,7 @@ from daemon.store.incidents import open_incidents
 from daemon.store.statuses import all_statuses
 from daemon.web.app import make_app
 
-POLLS, LONG_RUN = 12, 60
+POLLS, LONG_RUN = 12, 36
 """Every sixth daily poll ends a slot of the test for a ramp, and costs more."""
 
 
@@ -51,8 +51,8 @@ class Site(NamedTuple):
     uneven: bool = False
 
 
-SITES = [*map(Site, (30, 300, 1000, 3000)), Site(30, 100), Site(30, 10, HOURLY), Site(300, 1.5, HOURLY)]
-UNEVEN = Site(1000, uneven=True)
+SITES = [*map(Site, (30, 300, 1000, 3000)), Site(30, 100), Site(30, 10, HOURLY)]
+ON_SQLITE_ONLY = [Site(300, 1.5, HOURLY), Site(1000, uneven=True)]
 REQUESTS = [
     *("/metrics", "/healthz", "/", "/instrument?name=D0001", "/incidents/{}", "/references?name=D0001"),
     *("/api/site", "/api/instrument?name=D0001", "/api/history?name=D0001", "/api/incidents"),
@@ -267,26 +267,21 @@ def main():
     parser.add_argument("--most", type=int, default=3000, help="leave out larger sites")
     most = parser.parse_args().most
     engines = ["SQLite", *(["PostgreSQL"] if "CRESTWATCH_TEST_POSTGRESQL" in os.environ else [])]
-    sites = [site for site in SITES if site.count <= most]
-    largest = max(sites)
-    print(
-        "| store | instruments | history | first load | ÷ bare | first look | poll (worst) | ÷ bare | ",
-        end="",
-    )
-    print("restart: breach, all | memory (peak) |\n" + "|---" * 10 + "|")
+    largest = max(site for site in SITES if site.count <= most)
+    print("| store | instruments | history | first load | ÷ bare | first look | poll (worst) ", end="")
+    print("| ÷ bare | restart: breach, all | memory (peak) |\n" + "|---" * 10 + "|")
     interfaces, memory = {}, []
     for engine in engines:
-        for site in sites + [UNEVEN] * (engine == "SQLite" and UNEVEN.count <= most):
+        sites = SITES + ON_SQLITE_ONLY if engine == "SQLite" else SITES
+        for site in (each for each in sites if each.count <= most):
             is_largest = (engine, site) == ("SQLite", largest)
-            shown = is_largest or (engine, site) == ("SQLite", sites[0])
+            shown = is_largest or (engine, site) == ("SQLite", SITES[0])
             found = apart(measure_site, engine, site, LONG_RUN if is_largest else POLLS, shown)
             interfaces |= {site.count: found["interfaces"]} if shown else {}
             memory = found["memory"] if is_largest else memory
-            history = (
-                f"{site.years} y {'daily' if site.pace == DAILY else 'hourly'}{', uneven' * site.uneven}"
-            )
+            history = f"{site.years} y {'daily' if site.pace == DAILY else 'hourly'}"
             cells = [
-                f"{engine} | {site.count:,} | {history}",
+                f"{engine} | {site.count:,} | {history}{', uneven' * site.uneven}",
                 f"{found['load']:.1f} s | {found['load'] / found['bare load']:.1f}",
                 f"{found['first look']:.1f} s",
                 f"{found['poll']:.3f} ({found['worst poll']:.3f}) s",
@@ -298,7 +293,7 @@ def main():
     print(f"\n| seconds for | {' | '.join(map(str, interfaces))} |\n|---|{'---|' * len(interfaces)}")
     for name in interfaces[30]:
         print(f"| `{name}` | {' | '.join(f'{each[name]:.2f}' for each in interfaces.values())} |")
-    after = {polls: round(memory[polls - 1]) for polls in range(10, LONG_RUN + 1, 10)}
+    after = {polls: round(memory[polls - 1]) for polls in range(6, LONG_RUN + 1, 6)}
     print(f"\nMB at {largest.count:,} instruments, by the number of polls made: {after}")
     idle, busy = apart(measure_latency)
     print(f"Breach to webhook at 300 instruments: {idle:.2f} s idle, {busy / idle:.2f} times in training")

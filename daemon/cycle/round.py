@@ -24,8 +24,8 @@ log = logging.getLogger(__name__)
 
 _SECONDS_FOR_COLD_LOOKS = 1.0
 _COLD_AT_ONCE = 16
-_READINGS_AT_ONCE = 600_000
-"""Enough instruments to fill stacks, in about 50 MB."""
+_READINGS_AT_ONCE = 400_000
+"""Enough instruments to fill stacks, in about 40 MB."""
 
 
 class Urgency(IntEnum):
