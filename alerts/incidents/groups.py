@@ -7,6 +7,8 @@ from alerts.findings import Finding
 from alerts.incidents.incident import Change, Incident
 from alerts.levels import Level
 
+_NEIGHBOURS_NAMED = 6
+
 
 def follow_group(
     incident: Incident | None, group: str, members: Sequence[Incident], suspect_load: bool, now: float
@@ -32,7 +34,7 @@ def follow_group(
         since = min(member.since for member in troubled)
         opened = Incident("structure", "group", group, level, since, findings, now, now, group, worst.reading)
         return Change("opened", opened, cause=cause, note=note)
-    after = replace(with_members(incident, members), reading=worst.reading)
+    after = with_members(incident, members)
     if level > incident.level:
         return Change("escalated", after.raised_to(level, now), incident.level, cause, note)
     if level < incident.level:
@@ -53,7 +55,8 @@ def follow_group(
 
 def with_members(incident: Incident, members: Sequence[Incident]) -> Incident:
     """The group's incident with its members' latest figures."""
-    return replace(incident, members=_findings_of(members))
+    worst = max(members, key=lambda member: member.level)
+    return replace(incident, members=_findings_of(members), reading=worst.reading)
 
 
 def _findings_of(members: Sequence[Incident]) -> dict[str, tuple[Finding, ...]]:
@@ -75,9 +78,9 @@ def in_company(change: Change, group_incident: Incident | None, neighbours: Mapp
         return replace(change, quiet=told_together or _is_statistical(incident))
     calm = [name for name, level in neighbours.items() if level == Level.NORMAL]
     if calm and all(level < Level.BLUE for level in neighbours.values()):
-        return change.noting(
-            "lone", f"Its neighbours ({', '.join(calm[:6])}) are normal, so it may be the instrument."
-        )
+        more = f" and {len(calm) - _NEIGHBOURS_NAMED} more" if calm[_NEIGHBOURS_NAMED:] else ""
+        named = ", ".join(calm[:_NEIGHBOURS_NAMED]) + more
+        return change.noting("lone", f"Its neighbours ({named}) are normal, so it may be the instrument.")
     return change
 
 

@@ -29,7 +29,7 @@ class Incident:
     told_at: float
     group: str | None = None
     reading: dict[str, Any] = field(default_factory=dict)
-    """The reading that last changed it, with what was expected and the model and limits then in force."""
+    """The reading that last changed or confirmed it, with what was expected and the model and limits."""
     counted_through: float = -1e18
     """The newest reading that has counted towards confirming or clearing it."""
     confirmed: bool = False

@@ -130,7 +130,8 @@ def _weigh(
     standing = (*seen.findings, *unanswered)
     after = replace(incident, members={name: (*incident.members[name], *joined)})
     if counts and seen.level >= incident.level:
-        after = replace(after, members={name: standing}, confirmed=True, counted_through=seen.time, calm=0)
+        after = replace(after, members={name: standing}, reading=seen.reading)
+        after = replace(after, confirmed=True, counted_through=seen.time, calm=0)
     elif counts and _worst(unanswered) < min(incident.level, _worst(incident.findings)):
         # A slope's rate is normal again after a slip, but the slip is real unless the reading undoes it.
         stands = not incident.calm and not seen.undoes and "velocity" in incident.rules

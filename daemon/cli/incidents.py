@@ -1,6 +1,7 @@
 """The verbs on incidents."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -47,13 +48,25 @@ def explain(number: Number, config: ConfigPath = DEFAULT_CONFIG) -> None:
         told = explanation.explain(connection, number, settings.site.timezone, time.time())
     print(printable(told.headline))
     timeline = explanation.reminders_folded(told.timeline)
-    tables = {"Readings": told.readings, "Timeline": timeline, "Notices": told.deliveries}
-    sections = {"Why": told.reasons, "Basis": told.basis} | {
+    tables = {"Readings": told.readings, "Timeline": timeline, "Notices": _folded(told.deliveries)}
+    sections = {"Why": told.reasons, "Basis, when it rose to its worst": told.basis} | {
         k: ["  ".join(row) for row in v] for k, v in tables.items()
     }
     for heading, lines in sections.items():
         if lines:
             print(f"\n{heading}", *(f"  {printable(line)}" for line in lines), sep="\n")
+
+
+def _folded(deliveries: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Only each recipient's last sent reminder: a night of them would bury a notice that is stuck."""
+    sent = [i for i, (_, text) in enumerate(deliveries) if text.startswith("incident.reminder, sent")]
+    counts, last = Counter(deliveries[i][0] for i in sent), {deliveries[i][0]: i for i in sent}
+    earlier = set(sent) - set(last.values())
+    return [
+        (to, f"{text} (the last of {counts[to]})" if i == last.get(to) and counts[to] > 1 else text)
+        for i, (to, text) in enumerate(deliveries)
+        if i not in earlier
+    ]
 
 
 def acknowledge(number: Number, who: Who, note: Note = "", config: ConfigPath = DEFAULT_CONFIG) -> None:

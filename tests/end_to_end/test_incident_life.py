@@ -141,6 +141,31 @@ def test_reminders_come_until_someone_acknowledges_and_once_when_a_shelving_ends
     assert site.wait(9 * HOUR) == []
 
 
+def test_a_reminder_gives_the_reading_that_its_reasons_speak_of(site):
+    site.configure().history().cycle().read(22)
+    assert site.read(27) == [("reminder", "P1", "orange")]
+    assert site.last["reasons"][0]["text"].startswith("27 mm")
+    assert site.last["observed"] == 27
+    assert site.last["reading_time"] > site.last["since"]
+    assert "it read 22 mm" in site.command("explain", 1)
+
+
+def test_a_groups_reminder_gives_the_newest_reading_of_its_worst_member(site):
+    site.configure(LIMITS + '\ngroup = "crest"').history("P1").history("P2").cycle()
+    site.read({"P1": 12, "P2": 22})
+    assert site.read({"P1": 13, "P2": 27}) == [("reminder", "crest", "orange")]
+    assert site.last["observed"] == 27
+
+
+def test_explain_lists_a_recipients_sent_reminders_once(site):
+    site.configure().history().cycle().read(25)
+    for _ in range(3):
+        site.wait(4 * HOUR)
+    notices = site.command("explain", 1).partition("\nNotices\n")[2].splitlines()
+    assert len(notices) == 2
+    assert "incident.opened, sent" in notices[0] and notices[1].endswith("(the last of 3)")
+
+
 @pytest.mark.parametrize("acknowledged", [False, True])
 def test_the_next_contact_is_told_only_while_nobody_answers(site, second_receiver, acknowledged):
     site.configure(more=QUIET + "\n" + second_channel(second_receiver, 'after = "30m"')).history().cycle()
@@ -250,6 +275,15 @@ def test_a_lone_instrument_is_marked_as_possibly_faulty(site):
     site.configure(LIMITS + '\ngroup = "crest"', QUIET).history("P1").history("P2").cycle()
     assert site.read({"P1": 12, "P2": 0}) == [("opened", "P1", "yellow")]
     assert site.last["cause"] == "lone"
+
+
+def test_normal_neighbours_that_are_too_many_to_name_are_counted(site):
+    calm = {f"P{number}": 0 for number in range(1, 10)}
+    site.configure(LIMITS + '\ngroup = "crest"', QUIET)
+    for name in calm:
+        site.history(name)
+    site.cycle().read(calm | {"P1": 12})
+    assert "(P2, P3, P4, P5, P6, P7 and 2 more) are normal" in site.last["note"]
 
 
 def test_explain_gives_the_readings_limits_and_timeline(watched):
