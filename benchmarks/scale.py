@@ -197,7 +197,7 @@ def _open(store):
 
 
 def measure_training(workers):
-    with running("SQLite", Site(40), training={"workers": workers}) as (_, monitor):
+    with running("SQLite", Site(24), training={"workers": workers}) as (_, monitor):
         poll(monitor)
         return seconds(monitor._trainer.train)
 
@@ -267,7 +267,7 @@ def main():
     parser.add_argument("--most", type=int, default=3000, help="leave out larger sites")
     most = parser.parse_args().most
     engines = ["SQLite", *(["PostgreSQL"] if "CRESTWATCH_TEST_POSTGRESQL" in os.environ else [])]
-    largest = max(site for site in SITES if site.count <= most)
+    largest = max((site for site in SITES if site.count <= most), key=lambda site: site.count)
     print("| store | instruments | history | first load | ÷ bare | first look | poll (worst) ", end="")
     print("| ÷ bare | restart: breach, all | memory (peak) |\n" + "|---" * 10 + "|")
     interfaces, memory = {}, []
@@ -298,7 +298,7 @@ def main():
     idle, busy = apart(measure_latency)
     print(f"Breach to webhook at 300 instruments: {idle:.2f} s idle, {busy / idle:.2f} times in training")
     one, two = apart(measure_training, 1), apart(measure_training, 2)
-    print(f"Both models of 40 instruments: {one:.1f} s on one worker, {one / two:.2f} times as fast on two")
+    print(f"Both models of 24 instruments: {one:.1f} s on one worker, {one / two:.2f} times as fast on two")
 
 
 if __name__ == "__main__":
