@@ -78,21 +78,32 @@ class StateBaseline:
         return LONGEST_STAY + self.linger
 
     def judge(
-        self, scores: Floats, settings: StateSettings, *, first: int = 0, every: float = 10 * YEAR
+        self,
+        scores: Floats,
+        settings: StateSettings,
+        *,
+        first: int = 0,
+        every: float = 10 * YEAR,
+        allowance: Callable[[], Floats] | None = None,
     ) -> Judgement:
         """The rule `state`, with the measures `state` and `state_next_1` to `state_next_4`.
 
-        A NaN score is unknown, and ends no stay. "Unlikely" means that it happens once in `every`, or less.
+        A NaN score is unknown, and ends no stay. "Unlikely" means that it happens once in `every`, or less,
+        even with the `allowance` taken off each score.
         """
         start, lead_in = max(first - self.memory, 0), min(first, self.linger)
         path = self._follow(scores[..., start:], first - lead_in - start)
+        stayed, unlikely = self._unlikely(path, every)
+        if allowance and unlikely.any():
+            beyond = np.sign(scores) * np.maximum(np.abs(scores) - allowance(), 0)
+            unlikely &= self._unlikely(self._follow(beyond[..., start:], first - lead_in - start), every)[1]
         known, states, stays = (
             path.known[..., lead_in:],
             path.states[..., lead_in:],
             path.stays[..., lead_in:],
         )
         odds = self.chain.next_probabilities(path.recent[..., lead_in:, :])
-        conditions = self._unlikely(path, lead_in, settings, every)
+        conditions = self._lingering(path, stayed, unlikely, lead_in, settings)
         conditions += [_crossed(states, stays, odds, threshold) for threshold in settings.thresholds]
         reached = np.zeros(known.shape, dtype=np.int8)
         for condition in conditions:
@@ -140,7 +151,8 @@ class StateBaseline:
         recent = np.where(remembered[-STEPS:], picked(scores, back[-STEPS:]), np.nan)
         return _Path(known[..., at], states[..., at], stays, surprises, np.moveaxis(recent, 0, -1))
 
-    def _unlikely(self, path: _Path, lead_in: int, settings: StateSettings, every: float) -> list[_Condition]:
+    def _unlikely(self, path: _Path, every: float) -> tuple[Bools, Bools]:
+        """Where a stay is unlikely, and where a stay or a run is."""
         chance = np.minimum(self.pace / every / 3, 0.01)  # shared by the two end states and the runs
         stay_tails = picked(self.entry_chances, path.states) * picked(self.stay_chances, path.states) ** (
             path.stays - 1
@@ -148,7 +160,11 @@ class StateBaseline:
         stayed = (path.stays > picked(self.usual_stays, path.states)) & (stay_tails < chance)
         likely_steps = (self.run_tails >= chance).sum(axis=-1, keepdims=True) - 1
         ran = path.surprises > self.costliest_run * likely_steps / (_RUN_STEPS - 1)
-        unlikely = (stayed | ran) & path.known
+        return stayed, (stayed | ran) & path.known
+
+    def _lingering(
+        self, path: _Path, stayed: Bools, unlikely: Bools, lead_in: int, settings: StateSettings
+    ) -> list[_Condition]:
         if settings.unlikely == "off" or not unlikely.any():
             return []
         last = latest(unlikely)

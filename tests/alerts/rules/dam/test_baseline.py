@@ -229,3 +229,17 @@ def test_a_stored_baseline_of_a_real_model_judges_as_before():
     assert before.tolist() == after.tolist()
     assert after[-1] == Level.ORANGE
     assert restored.first_day_finding == baseline.first_day_finding is not None
+
+
+def test_a_stay_that_the_references_wider_band_accounts_for_is_not_unlikely_but_meets_a_users_threshold():
+    gauge = gauge_at(DAY)
+    times = gauge.times[: gauge.new + 60]
+    record = Record(Series(times, gauge.values[: len(times)] + 3.5 * (times >= times[gauge.new])))
+
+    def level(half_width, **states):
+        evidence = Evidence(record, Band.around(np.zeros(len(times)), half_width), first=gauge.new)
+        judgement = gauge.baseline.judge(evidence, DamSettings(), StateSettings(**states))
+        return by_rule(judgement)["state"].levels.max()
+
+    assert (level(2.0), level(4.0)) == (Level.BLUE, Level.NORMAL)
+    assert level(4.0, thresholds=[{"state": 4, "readings": 5}]) == Level.BLUE
