@@ -50,7 +50,7 @@ class NoticeData(TypedDict):
     late: NotRequired[bool]
     """The readings behind it arrived well after they were taken."""
     cause: NotRequired[str]
-    """`note` as a code: contradicted, cleared, closed, lowered, woken, gauge_lost, lone, neighbours, load."""
+    """`note` as a code, such as `contradicted`, `cleared` or `gauge_lost`. docs/channels.md lists them."""
     note: NotRequired[str]
     """What happened, in plain words, where the type and reasons do not say it."""
     action: NotRequired[str]

@@ -21,7 +21,7 @@ RULES = {
     "step": "the readings have shifted suddenly from what the loads explain",
     "drift": "the readings are moving away from what the loads explain",
     "scatter": "the readings scatter more than they used to",
-    "state": "the residual has stayed in, or moved between, its states in an unlikely way",
+    "state": "the residual (on a slope, the rate) stayed in or moved between its states in an unlikely way",
     "first_day": "the structure was already moving irreversibly before crestwatch began to watch it",
     "velocity": "the slope is moving faster than its usual rate",
     "acceleration": "the slope is speeding up",

@@ -37,7 +37,8 @@ class Explanations:
             return Finding("velocity", level, text, facts | {"jump": float(moves[row])})
         text = (
             f"It is moving at {self._say(facts['velocity'])} a day against a usual "
-            f"{self._say(facts['usual_rate'])}: a tangent angle of {facts['tangent_angle']:.1f} degrees, "
+            f"{self._say(facts['usual_rate'])} a day: "
+            f"a tangent angle of {facts['tangent_angle']:.1f} degrees, "
             f"{'above' if above else 'after lately passing'} the {level} threshold of {threshold:g}."
         )
         return Finding("velocity", level, text, facts | {"threshold": threshold})
