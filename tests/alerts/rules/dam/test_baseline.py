@@ -234,7 +234,7 @@ def test_a_stored_baseline_of_a_real_model_judges_as_before():
 def test_a_stay_that_the_references_wider_band_accounts_for_is_not_unlikely_but_meets_a_users_threshold():
     gauge = gauge_at(DAY)
     times = gauge.times[: gauge.new + 60]
-    record = Record(Series(times, gauge.values[: len(times)] + 3.5 * (times >= times[gauge.new])))
+    record = Record(Series(times, gauge.values[: len(times)] + 2.5 * (times >= times[gauge.new])))
 
     def level(half_width, **states):
         evidence = Evidence(record, Band.around(np.zeros(len(times)), half_width), first=gauge.new)
