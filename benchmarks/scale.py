@@ -28,6 +28,7 @@ from typing import NamedTuple
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import numpy as np
 from fastapi.testclient import TestClient
 from fleet import DAILY, FITS, HOURLY, Fleet
 from sqlalchemy import create_engine, make_url
@@ -109,6 +110,27 @@ def bare_copy(source, store, since=""):
                     copy.write_row(row)
 
 
+def bare_history(store):
+    """A second peer's table. One that serves an instrument's history is keyed by instrument first."""
+    with store.write() as connection:
+        for sql in (
+            "CREATE TABLE kept (point TEXT, ts TEXT, value FLOAT8, PRIMARY KEY (point, ts))"
+            + " WITHOUT ROWID" * bool(store.path),
+            "INSERT INTO kept SELECT point, ts, value FROM copied ORDER BY point, ts",
+        ):
+            connection.exec_driver_sql(sql)
+
+
+def bare_poll(source, store, newest):
+    """That peer's poll. As ours does, it reads the last week again in case of late rows."""
+    with closing(sqlite3.connect(source)) as database, store.write() as connection:
+        since = str(np.datetime64(newest) - np.timedelta64(7, "D"))
+        rows = database.execute("SELECT point, ts, value FROM readings WHERE ts >= ?", [since]).fetchall()
+        marks = ", ".join(["?" if store.path else "%s"] * 3)
+        new = [row for row in rows if row[1] == newest]
+        connection.connection.cursor().executemany(f"INSERT INTO kept VALUES ({marks})", new)
+
+
 @contextmanager
 def running(engine, site, **sections):
     with tempfile.TemporaryDirectory() as folder, empty_database(engine, folder) as url:
@@ -141,18 +163,20 @@ def measure_site(engine, site, polls, interfaces):
         }
         fleet.install_models(monitor.store)
         found["first look"] = seconds(monitor.assess)
+        bare_history(bare)
         timings, memory = [], []
         for _ in range(polls):
             newest = fleet.step()
-            timings.append((seconds(poll, monitor), seconds(bare_copy, fleet.path, bare, newest)))
+            peers = [seconds(peer, fleet.path, bare, newest) for peer in (bare_copy, bare_poll)]
+            timings.append((seconds(poll, monitor), *peers))
             memory.append(megabytes())
         with monitor.store.read() as connection:
             statuses = all_statuses(connection)
         if not all(statuses[name].measures and statuses[name].forecast for name in fleet.names):
             raise RuntimeError("a model was not applied, so the poll did less than its work")
-        ours, bare_polls = zip(*timings, strict=True)
+        ours, *peers = zip(*timings, strict=True)
         found |= {"poll": statistics.mean(ours), "worst poll": max(ours)}
-        found["bare poll"] = statistics.median(bare_polls)
+        found["peers"] = [statistics.median(peer) for peer in peers]
         found |= {"memory": memory, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
         found["interfaces"] = measure_interfaces(fleet, monitor) if interfaces else {}
         return found | measure_restart(fleet, monitor.store)
@@ -269,7 +293,7 @@ def main():
     engines = ["SQLite", *(["PostgreSQL"] if "CRESTWATCH_TEST_POSTGRESQL" in os.environ else [])]
     largest = max((site for site in SITES if site.count <= most), key=lambda site: site.count)
     print("| store | instruments | history | first load | ÷ bare | first look | poll (worst) ", end="")
-    print("| ÷ bare | restart: breach, all | memory (peak) |\n" + "|---" * 10 + "|")
+    print("| ÷ bare | ÷ bare poll | restart: breach, all | memory (peak) |\n" + "|---" * 11 + "|")
     interfaces, memory = {}, []
     for engine in engines:
         sites = SITES + ON_SQLITE_ONLY if engine == "SQLite" else SITES
@@ -285,7 +309,7 @@ def main():
                 f"{found['load']:.1f} s | {found['load'] / found['bare load']:.1f}",
                 f"{found['first look']:.1f} s",
                 f"{found['poll']:.3f} ({found['worst poll']:.3f}) s",
-                f"{found['poll'] / found['bare poll']:.0f}",
+                *(f"{found['poll'] / peer:.0f}" for peer in found["peers"]),
                 f"{found['restart breach']:.1f} s, {found['restart']:.1f} s",
                 f"{found['memory'][-1]:.0f} ({found['peak']:.0f}) MB",
             ]
