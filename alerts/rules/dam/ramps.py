@@ -17,7 +17,7 @@ from alerts.rules.dam.budget import critical_value
 from alerts.rules.dam.noise import AGEING_CEILINGS, Noise
 from alerts.rules.dam.slots import SLOT, slot_at
 from alerts.rules.dam.windows import LEAST_REACH
-from alerts.rules.verdict import held
+from alerts.rules.verdict import held, latest
 from models.durations import DAY, YEAR
 from models.record import Floats, Loads
 from models.tracker.tracker import Tracker
@@ -93,7 +93,7 @@ class RampRule:
 
         def noticed(size: float) -> bool:
             view = View(times + YEAR, size * shape, size * shape, ones, covariance)
-            return bool(np.isfinite(self.onsets(view, noiseless=True)).any())
+            return bool(np.isfinite(self.find(view, noiseless=True)).any())
 
         # A short change may stay under the threshold at every size short of gross.
         sizes = np.geomspace(0.03, 1, 128) * GROSS / shape.max()
@@ -103,8 +103,8 @@ class RampRule:
         """The variance that a slot gains by holding fewer readings than those that were learned from."""
         return self.noise.fresh_variance * np.maximum(1 / counts - 1 / _in_slot(self.noise.pace), 0)
 
-    def onsets(self, view: View, *, noiseless: bool = False) -> Floats:
-        """For each slot, when the ramp that holds it at yellow began; NaN if none does."""
+    def find(self, view: View, *, noiseless: bool = False) -> Floats:
+        """(slots, 2): the onset of the ramp that holds each at yellow and its sigmas a second, or NaN."""
         stride = max(self.slot, SLOT)
         places = view.times / stride
         earliest = max(places[0] - LONGEST_RAMP, self.noise.learned_until / stride)
@@ -115,8 +115,9 @@ class RampRule:
         if noiseless:
             # Noise would take a surprise under the cap as often as over it.
             surprises = SURPRISE_CAP * np.tanh(white[:, 0] / SURPRISE_CAP)
+        evidence = (ramps * ramps).cumsum(axis=0)
         ratios = (ramps * surprises[:, None]).cumsum(axis=0) / np.sqrt(
-            (ramps * ramps).cumsum(axis=0) + (LIKELY_RATE * stride) ** -2
+            evidence + (LIKELY_RATE * stride) ** -2
         )
         tested = (ages < LONGEST_RAMP) & ((ages > 0).cumsum(axis=0) >= FEWEST_IN_RAMP)
         roughness = _roughness(np.hypot(surprises, 1) if noiseless else surprises)
@@ -125,8 +126,12 @@ class RampRule:
         ratios *= np.sign(view.departures)[:, None]
         on = (ratios.max(axis=1) > 1) & (np.abs(view.means) > self.least)
         up = held(on, (np.abs(ratios).max(axis=1) < RELEASE) & (view.trust == 1))
-        raised_at = np.maximum.accumulate(np.arange(len(on)) * on)
-        return np.where(up, onsets[ratios.argmax(axis=1)[raised_at]] * stride, np.nan)
+        found = np.full((len(up), 2), np.nan)
+        if up.any():
+            best = ratios.argmax(axis=1)[latest(on)[up]]
+            rates = (ramps * white[:, :1]).cumsum(axis=0)[up, best] / evidence[up, best]
+            found[up] = np.column_stack((onsets[best] * stride, rates / stride))
+        return found
 
 
 def reach_at(pace: float) -> int:

@@ -10,6 +10,7 @@ from alerts.rules.dam.ramps import BLOCK, FEWEST_IN_RAMP, GROSS, VIEW, RampRule,
 from alerts.rules.dam.residuals import Residuals
 from alerts.rules.dam.slots import MOST_IN_SLOT, Slots
 from alerts.rules.verdict import Verdict
+from models.durations import say_duration
 from models.record import Bools, Floats, Indices, Loads
 from models.tracker.tracker import Tracker, foretell_all
 
@@ -36,14 +37,14 @@ class _Stretch(NamedTuple):
     """Counted from the first that is asked about."""
     newest_slots: Indices
 
-    def onsets(self, expected: Floats, covariance: Floats) -> Floats:
-        """At each reading, given what the tracker foretells of the slots."""
+    def ramps(self, expected: Floats, covariance: Floats) -> Floats:
+        """The onset and rate at each reading, given what the tracker foretells of the slots."""
         run, slots, sigma = self.run, self.slots, self.rule.noise.sigma
         departures = slots.residuals + (run.predicted[slots.ends] - expected) / sigma
         covariance = covariance / sigma**2
         covariance.flat[:: len(expected) + 1] += self.rule.sparseness(slots.counts)
         view = View(run.times[slots.ends], slots.residuals, departures, run.trust[slots.ends], covariance)
-        return self.rule.onsets(view)[self.newest_slots]
+        return self.rule.find(view)[self.newest_slots]
 
 
 def judge_ramps(rules: list[RampRule], residuals: Residuals, loads: Loads) -> Verdict:
@@ -60,20 +61,25 @@ def judge_ramps(rules: list[RampRule], residuals: Residuals, loads: Loads) -> Ve
     for row in np.flatnonzero(due).tolist():
         run = _Run(*[part[row, paddings[row] :] for part in runs])
         stretches += [(row, each) for each in _stretches(rules[row], run, first - paddings[row], calm_before)]
-    onsets = np.full(runs.times[:, first:].shape, np.nan)
-    earliest = np.zeros(onsets.shape, dtype=np.intp)
+    found = np.full((*runs.times[:, first:].shape, 2), np.nan)
     asked = [(each.tracker, each.run.times[each.slots.ends]) for _, each in stretches]
     for (row, each), foretold in zip(stretches, foretell_all(asked, loads), strict=True):
-        onsets[row, each.readings], earliest[row, each.readings] = (
-            each.onsets(*foretold),
-            each.slots.starts[0],
-        )
+        found[row, each.readings] = each.ramps(*foretold)
 
     def explain(index: int) -> Finding:
-        onset, oldest = residuals.times.searchsorted(onsets[0, index - first]), earliest[0, index - first]
-        return residuals.mean_finding("drift", index, int(max(onset, oldest)), int(oldest))
+        onset, rate = found[0, index - first].tolist()
+        span, residual = float(residuals.times[index]) - onset, float(residuals.values[index])
+        moved = rate * span * rules[0].noise.sigma
+        text = (
+            f"Over the last {say_duration(span)} the readings have drifted {'up' if moved > 0 else 'down'} "
+            f"by about {residuals.say(moved)}, more than the loads and this instrument's usual wander "
+            f"explain. The latest is {residuals.say_departure(residual)}."
+        )
+        return Finding(
+            "drift", Level.YELLOW, text, residuals.facts(index, moved) | {"moved": moved, "span": span}
+        )
 
-    up = np.isfinite(onsets).reshape(residuals.times[..., first:].shape)
+    up = np.isfinite(found[..., 0]).reshape(residuals.times[..., first:].shape)
     return Verdict("drift", residuals.levels(up * Level.YELLOW.value), explain)
 
 

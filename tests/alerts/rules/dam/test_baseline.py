@@ -96,7 +96,10 @@ def test_a_drift_is_noticed_while_still_inside_three_sigmas_and_does_not_flap():
     at = int((drift.levels == Level.YELLOW).argmax())
     assert 0 < added[at] < 2
     assert episodes(worst(judgement) >= Level.YELLOW) == 1
-    assert drift.explain(at).facts["mean"] > drift.explain(at).facts["mean_before"]
+    first, later = drift.explain(at), drift.explain(gauge.new + 800)
+    assert "drifted up" in first.text
+    assert first.facts["moved"] == pytest.approx(added[at], abs=0.8)
+    assert later.facts["mean"] > later.facts["mean_before"]
     assert worst(judgement).max() == Level.ORANGE
 
 
