@@ -92,5 +92,5 @@ def load(data: bytes) -> Any:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             arrays = archive.read(_ARRAYS)
             return json.loads(archive.read(_LAYOUT), object_hook=decode)
-    except (zipfile.BadZipFile, EOFError, OSError, LookupError, TypeError, ValueError) as error:
+    except Exception as error:  # a damaged header can make zipfile raise nearly anything
         raise UnreadableModelError(f"the stored model is damaged or too old ({error!r})") from error

@@ -79,10 +79,11 @@ class Assessor:
             onsets = {name: incident.since for name, incident in incidents.items()}
             suspects = suspect_loads(snapshot, roster, watched, onsets, self._config.site.timezone)
             # The loads' marks are about to be cleared, so what they mean for these must be kept.
-            stale = {series[name]: looks.stale_from(name) for name in looks.put_off}
+            stale = {series[name]: looks.stale_from(name) for name in looks.still_due}
 
         unassessed = planned_series(self._config).union(*(i.resultant for i in self._config.instruments))
         done = fresh.keys() | (unassessed & series.keys()) - roster.instruments.keys()
+        done -= {row.name for row in stale} | self._resultants.changed_since_derived(series)
         with self._store.write() as connection:
             put_statuses(connection, {series[name].id: status for name, status in fresh.items()})
             for name, outcome in looks.outcomes.items():

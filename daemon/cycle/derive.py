@@ -1,5 +1,6 @@
 """Derived instruments. They are stored like any other, so nothing downstream need know."""
 
+from collections.abc import Mapping
 from functools import reduce
 
 import numpy as np
@@ -26,16 +27,16 @@ class Resultants:
         self._store = store
         self._components = sorted({name for entry in config.instruments for name in entry.resultant})
         self._roster = roster_of(config, self._components)
-        self._derived_from: object = None
+        self._derived_from: dict[str, tuple[int, object]] = {}
 
     def derive(self, now: float) -> None:
         if not self._components:
             return
         with self._store.read() as connection:
             series, declared = all_series(connection), all_declarations(connection)
-        basis = [
-            (name, series[name].revision, declared.get(name)) for name in self._components if name in series
-        ]
+        basis: dict[str, tuple[int, object]] = {
+            name: (series[name].revision, declared.get(name)) for name in self._components if name in series
+        }
         if basis == self._derived_from:
             return
         with self._store.write() as connection:
@@ -45,6 +46,10 @@ class Resultants:
                     parts = [series[name] for name in instrument.resultant]
                     _derive(connection, instrument, parts, self._roster, declared, now)
         self._derived_from = basis
+
+    def changed_since_derived(self, series: Mapping[str, SeriesRow]) -> set[str]:
+        """Components that must keep their marks, which say from when the next `derive` is to work."""
+        return {name for name, (seen, _) in self._derived_from.items() if series[name].revision != seen}
 
 
 def _derive(

@@ -1,6 +1,5 @@
 """A look at what has changed on some instruments: from their readings to statuses and observations."""
 
-import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -25,8 +24,6 @@ from daemon.store.models import ROLES, InForce, Role
 from daemon.store.statuses import Status, breaches_since
 from models.interface import Band
 from models.record import Record
-
-log = logging.getLogger(__name__)
 
 
 class Outcome(NamedTuple):
@@ -84,9 +81,15 @@ class Look:
     def applied(self, role: Role) -> int | None:
         return self.usable[role] if (self.baseline if role == "reference" else self.lookout) else None
 
+    def with_fewer_models(self) -> list["Look"]:
+        """What to try in turn if it fails, so that the limits are checked whatever a model does."""
+        with_one = [replace(self, lookout=None), replace(self, baseline=None)]
+        with_none = [replace(self, baseline=None, lookout=None)] if self.baseline or self.lookout else []
+        return with_one + with_none if self.baseline and self.lookout else with_none
+
 
 def conclude(looks: Sequence[Look], connection: Connection) -> list[Outcome]:
-    """With several looks, any one's failure is raised: the caller is to try them apart."""
+    """Any one's failure is raised: the caller is to try them apart, and then with fewer models."""
     assessments = iter(_assess([look for look in looks if len(look.record.readings)]))
     return [
         _outcome(look, next(assessments), connection)
@@ -97,41 +100,32 @@ def conclude(looks: Sequence[Look], connection: Connection) -> list[Outcome]:
 
 
 def _assess(looks: Sequence[Look]) -> list[Assessment]:
-    """A model that fails is left out, so that the limits are checked whatever happens."""
-    try:
-        cases = []
-        for look, band in zip(looks, _bands(looks), strict=True):
-            calm = look.first > 0 and look.expectations.was_calm(
-                look.record.readings.times.item(look.first - 1)
-            )
-            evidence = Evidence(look.record, band, look.instrument.unit, look.first, calm)
-            cases.append(
-                Case(evidence, look.instrument, look.baseline, look.lookout, look.judged, look.newest)
-            )
-        return assess_all(cases)
-    except Exception:
-        look = looks[0]
-        if len(looks) > 1 or not (look.baseline or look.lookout):
-            raise
-        log.exception("A model of %s failed", look.instrument.id)
-        look.baseline, look.lookout = look.baseline if look.lookout else None, None
-        look.expectations.forget()
-        return _assess(looks)
+    cases = []
+    for look, band in zip(looks, _bands(looks), strict=True):
+        calm = look.first > 0 and look.expectations.was_calm(look.record.readings.times.item(look.first - 1))
+        evidence = Evidence(look.record, band, look.instrument.unit, look.first, calm)
+        cases.append(Case(evidence, look.instrument, look.baseline, look.lookout, look.judged, look.newest))
+    return assess_all(cases)
 
 
 def _bands(looks: Sequence[Look]) -> list[Band]:
     """The reference's band at each reading that the rules will look at, reusing what still holds."""
-    earlier, asked = [], []
+    earlier, asked, is_whole = [], [], []
     for look in looks:
         times = look.record.readings.times
         known = look.expectations.recall(times[: look.first])
         unneeded = max(min(look.judged - look.memory, len(times) - _kept(look)), 0)
         earlier.append(known or Band.unknown(unneeded))
+        # Kept, the blank of a look without its reference would hide all of the past from later looks.
+        is_whole.append(bool(known or look.baseline))
         start = len(earlier[-1].predicted)
         asked.append(Expecting(look.baseline, look.record.loads, times[start:], look.loads_due))
     bands = [Band.joined(both) for both in zip(earlier, expected_bands(asked), strict=True)]
-    for look, band in zip(looks, bands, strict=True):
-        look.expectations.keep(look.record.readings.times, band, _kept(look))
+    for look, band, whole in zip(looks, bands, is_whole, strict=True):
+        if whole:
+            look.expectations.keep(look.record.readings.times, band, _kept(look))
+        else:
+            look.expectations.forget()
     return bands
 
 

@@ -60,6 +60,11 @@ class Round:
             if time.monotonic() > deadline and Urgency.OPEN_INCIDENT not in self.put_off.values():
                 break
 
+    @property
+    def still_due(self) -> set[str]:
+        """Those that were put off, and those whose look failed."""
+        return self.put_off.keys() | {name for name, each in self.outcomes.items() if each.status.look_failed}
+
     def stale_from(self, name: str) -> float:
         row = self.snapshot.series[name]
         return self.watches[name].stale_from(self.snapshot, row, self.statuses.get(name))
@@ -72,11 +77,13 @@ class Round:
             if row is None or (status is None and self.snapshot.is_loading(row)):
                 continue
             if status is None or status.fingerprint != watch.fingerprint(self.snapshot, row):
-                # One that keeps failing must not keep taking the others' turn.
-                failed = status and any(fault.rule == "not_assessed" for fault in status.faults)
-                (warm if failed else cold).append(name)
+                is_cheap = False
             elif row.changed_from is not None or self.stale_from(name) < math.inf:
-                (warm if watch.is_warm else cold).append(name)
+                is_cheap = watch.is_warm
+            else:
+                continue
+            # One that keeps failing must not keep taking the others' turn.
+            (warm if is_cheap or (status and status.look_failed) else cold).append(name)
         return warm, cold
 
     def _urgency(self, name: str, glance: bool) -> Urgency:
@@ -120,13 +127,24 @@ class Round:
 
     def _conclude(self, looks: list[Look]) -> None:
         """Those that fail together are halved, until the one at fault is alone."""
-        names = [look.instrument.id for look in looks]
-        with self._minding(names[0] if len(names) == 1 else None):
+        if len(looks) == 1:
+            self._conclude_alone(looks[0])
+            return
+        with self._minding(None):
+            names = [look.instrument.id for look in looks]
             self.outcomes.update(zip(names, conclude(looks, self.snapshot.connection), strict=True))
             return
-        if len(looks) > 1:
-            self._conclude(looks[: len(looks) // 2])
-            self._conclude(looks[len(looks) // 2 :])
+        self._conclude(looks[: len(looks) // 2])
+        self._conclude(looks[len(looks) // 2 :])
+
+    def _conclude_alone(self, look: Look) -> None:
+        """A try that works replaces the outcome of those that failed."""
+        name = look.instrument.id
+        for attempt in (look, *look.with_fewer_models()):
+            with self._minding(name):
+                (self.outcomes[name],) = conclude([attempt], self.snapshot.connection)
+                return
+            look.expectations.forget()
 
     @contextmanager
     def _minding(self, name: str | None) -> Iterator[None]:
@@ -137,7 +155,7 @@ class Round:
             raise
         except Exception as error:
             if name is not None:
-                log.exception("%s could not be assessed", name)
+                log.exception("A look at %s failed", name)
                 text, now = f"It could not be assessed: {error!r}", self.snapshot.now
                 fault = Finding("not_assessed", Level.ORANGE, text, {"since": now})
                 former = self.statuses.get(name) or Status("", history_before=now)

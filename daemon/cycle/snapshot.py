@@ -17,7 +17,7 @@ from daemon.cycle.windows import Windows
 from daemon.store.jobs import all_jobs
 from daemon.store.models import Role, ids_in_force
 from daemon.store.series import SeriesRow, all_declarations, all_series
-from models.durations import MINUTE, YEAR
+from models.durations import DAY, MINUTE, YEAR
 from models.record import LOAD_MEMORY, Loads, Series
 from models.storage import UnreadableModelError
 
@@ -66,8 +66,17 @@ class Snapshot:
         return {job.name for job in all_jobs(self.connection, "poll") if job.succeeded_at}
 
     def is_loading(self, row: SeriesRow) -> bool:
-        """Halfway through a history, its newest reading so far is not the one that stands today."""
-        return row.source in self._sources_loading
+        """Halfway through a history, its newest reading so far is not the one that stands today.
+
+        A source that fails may never end a poll, so what it has given of the last day does not wait.
+        """
+        if row.source not in self._sources_loading:
+            return False
+        return row.source not in self._sources_failing or (row.last_time or -math.inf) < self.now - DAY
+
+    @cached_property
+    def _sources_failing(self) -> set[str]:
+        return {job.name for job in all_jobs(self.connection, "poll", failing=True)}
 
     @cached_property
     def _sources_loading(self) -> set[str]:

@@ -80,7 +80,8 @@ class Watch:
         rescan = former is None or former.fingerprint != fingerprint
         if rescan:
             self._expectations.forget()
-        start = -math.inf if rescan else stale_from
+        # The reading that stands now is always judged, however many rows are dated ahead of it.
+        start = -math.inf if rescan else min(stale_from, now)
 
         usable = {
             role: model.id

@@ -54,6 +54,10 @@ class Status:
         return any(fault.rule == "stuck" for fault in self.faults)
 
     @property
+    def look_failed(self) -> bool:
+        return bool(self.faults) and self.faults[0].rule == "not_assessed"
+
+    @property
     def is_only_history(self) -> bool:
         """Whether it had been silent for over a year when we first saw it. That is news to nobody."""
         return self.row_time is not None and self.watched_since - self.row_time > YEAR

@@ -1,4 +1,6 @@
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pytest
@@ -43,3 +45,12 @@ def test_a_model_cut_short_anywhere_is_refused():
 def test_python_objects_are_never_stored():
     with pytest.raises(ValueError, match="Python objects"):
         save(np.array([object()]))
+
+
+def test_no_changed_bit_gives_another_error_or_another_model():
+    data = save(SAMPLE)
+    for place, bit in product(range(len(data)), range(8)):
+        damaged = bytearray(data)
+        damaged[place] ^= 1 << bit
+        with suppress(UnreadableModelError):
+            assert save(load(bytes(damaged))) == data

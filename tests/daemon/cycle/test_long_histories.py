@@ -1,6 +1,7 @@
 """A history that takes several transactions, with a pass of the daemon after each."""
 
 from contextlib import contextmanager
+from itertools import islice
 
 import pytest
 
@@ -95,3 +96,17 @@ def test_a_source_that_fails_after_every_second_page_is_still_read_to_its_end(si
     site.configure().history(values=OLD_BREACH)
     assert [bool(site.monitor.poll(site.monitor.pollers[0]).error) for _ in range(3)] == [True, True, False]
     assert [value for _, value, *_ in stored(site)] == OLD_BREACH
+
+
+@pytest.mark.parametrize(
+    ("pages", "heard"), [(1, []), (99, [("opened", "P1", "red")])], ids=["halfway", "at today"]
+)
+def test_a_source_that_never_ends_a_poll_hides_no_breach_of_today(site, monkeypatch, pages, heard):
+    poll = DatabaseSource.poll
+
+    def failing(source, cursor, now):
+        yield from islice(poll(source, cursor, now), pages)
+        raise SourceError("timed out")
+
+    monkeypatch.setattr(DatabaseSource, "poll", failing)
+    assert site.configure().history(values=[*OLD_BREACH, 35.0]).cycle().heard() == heard

@@ -2,15 +2,18 @@
 
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 
 from alerts.levels import Level
 from daemon.cycle.assessor import Assessor
+from daemon.cycle.derive import Resultants
 from daemon.cycle.round import Urgency
 from daemon.cycle.validate import readings_of
-from daemon.store.statuses import all_statuses
+from daemon.store.statuses import Status, all_statuses
+from models import simulator
 from models.auto.forecaster import AutoForecaster
-from models.durations import DAY, YEAR
+from models.durations import DAY, MINUTE, YEAR
 from tests.support.site import LIMITS, LOADS, QUICK_MODELS, simulated_dam
 
 NAMES = [f"P{number}" for number in range(1, 7)]
@@ -143,3 +146,65 @@ def test_a_resultant_takes_the_write_lock_only_when_a_component_has_changed(site
     assert len(writes) == 1
     site.read({"P1": 3.0, "P2": 4.0})
     assert site.view("R").status.observed == 5.0
+
+
+def test_a_breach_whose_look_failed_is_assessed_when_looks_work_again(site):
+    site.configure().history().cycle()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("daemon.cycle.watch.readings_of", lambda *_: 1 / 0)
+        site.read(35.0)
+    assert ("opened", "P1", "red") in site.read(0.1)
+
+
+def test_a_model_that_fails_after_it_has_judged_hides_no_broken_limit(site, monkeypatch):
+    site.configure().history(values=np.sin(np.arange(100)).tolist()).cycle(train=True)
+    monkeypatch.setattr(AutoForecaster, "measures", lambda *_: 1 / 0)
+    assert ("opened", "P1", "red") in site.read(35.0)
+
+
+def test_a_reference_that_fails_leaves_the_forecaster_at_work(site, monkeypatch):
+    series = simulated_dam()
+    site.configure(QUICK_MODELS, LOADS).play(series, site.now + 400 * DAY, 400 * DAY, train=True)
+    monkeypatch.setattr("alerts.rules.dam.rules.DamRules.judge", lambda *_: 1 / 0)
+    site.play(series, site.now + DAY)
+    assert site.view().status.forecast
+    assert len(site.view().status.unreadable) == 1
+
+
+def test_a_look_without_the_reference_does_not_blind_the_later_ones_to_a_drift(site):
+    series = simulated_dam()
+    site.configure(QUICK_MODELS, LOADS).play(series, site.now + 3 * YEAR, 3 * YEAR, train=True)
+    series["P1"] = simulator.with_drift(series["P1"], site.now, 3)
+    site.play(series, site.now + 200 * DAY, 200 * DAY)
+    assert "drift" in [finding.rule for finding in site.view().status.findings]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Status, "is_stuck", True)
+        site.restart().play(series, site.now + 2 * DAY)
+    site.play(series, site.now + 2 * DAY)
+    assert "drift" in [finding.rule for finding in site.view().status.findings]
+
+
+def test_rows_dated_far_ahead_do_not_crowd_the_present_out_of_a_look(site):
+    site.configure().history(pace=MINUTE)
+    ahead = [site.now + MINUTE * step for step in range(1, 481)]
+    site.put("P1", ahead, np.sin(np.arange(480)).tolist())
+    site.cycle().put("P1", [ahead[-1] + MINUTE], [0.1])
+    status = site.cycle().view().status
+    assert (status.row_time, status.ahead_from) == (site.now, ahead[0])
+
+
+def test_a_resultant_misses_no_row_that_came_while_it_was_being_derived(site, monkeypatch):
+    watched(site, more=f'[[instruments]]\nid = "R"\nresultant = ["P1", "P2"]\n{LIMITS}').cycle()
+    derive = Resultants.derive
+
+    def derive_and_poll(resultants, now):
+        derive(resultants, now)
+        site.monitor.poll(site.monitor.pollers[0])
+
+    site.now += DAY
+    for name in ("P1", "P2"):
+        site.put(name, [site.now], [9.0])
+    with monkeypatch.context() as patch:
+        patch.setattr(Resultants, "derive", derive_and_poll)
+        site.monitor.assess()
+    assert ("opened", "R", "yellow") in site.read({"P1": 0.1, "P2": 0.1})
