@@ -14,6 +14,9 @@ from models.durations import say_duration
 from models.record import Bools, Floats, Indices, Loads
 from models.tracker.tracker import Tracker, foretell_all
 
+_MOST_SIGMAS = 1e6
+"""In a running total, a logger's overflow code such as 9.9e37 would round away every later reading."""
+
 
 class _Run(NamedTuple):
     """One instrument's part of the residuals."""
@@ -89,7 +92,8 @@ def _stretches(rule: RampRule, run: _Run, first: int, calm_before: bool) -> list
         return []
     rows = np.arange(first - calm_before, len(run.times))
     spikes = run.scores - np.minimum(np.maximum(run.scores, run.middle - GROSS), run.middle + GROSS)
-    slots = Slots.of(run.times, run.values / rule.noise.sigma - spikes, rule.slot)
+    sigmas = np.minimum(np.maximum(run.values / rule.noise.sigma - spikes, -_MOST_SIGMAS), _MOST_SIGMAS)
+    slots = Slots.of(run.times, sigmas, rule.slot)
     seen = slots.ends.searchsorted(rows, "right")
     begins = np.maximum(_view_begins(run.times[rows], rule.slot), rule.tracker.end)
     oldest = np.maximum(

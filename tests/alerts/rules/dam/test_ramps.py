@@ -110,3 +110,15 @@ def test_a_creep_stays_yellow_long_after_its_start_has_left_the_view(pace):
     gauge = QuietGauge(pace, watched=12)
     years = np.maximum(gauge.times - gauge.times[gauge.new], 0) / YEAR
     assert (worst(gauge.judge(2 * years, first=gauge.new))[years > 1.5] >= Level.YELLOW).all()
+
+
+def test_a_run_of_overflow_codes_delays_a_later_drift_no_more_than_any_other_gross_readings():
+    loads, start = weather(6, seed=1), START + 4 * YEAR
+    record = dam_gauge(loads, seed=1).record
+    baseline = fit_dam_baseline(record.before(start), model_for("auto"))
+    readings, levels = with_drift(record.readings, start + 100 * DAY, 0.6), []
+    for code in (9999, 9.9e37):
+        readings.values[len(readings.before(start + 20 * DAY)) :][:3] = code
+        levels.append(drift_levels(baseline, Record(readings, loads), start + 40 * DAY).tolist())
+    assert Level.YELLOW in levels[0]
+    assert levels[0] == levels[1]
