@@ -51,6 +51,10 @@ class Band:
     def __getitem__(self, rows: slice | Bools) -> "Band":
         return Band(*[part[..., rows] for part in self.parts])
 
+    def unknown_at(self, rows: Bools) -> "Band":
+        gap = np.where(rows, np.nan, 0.0)
+        return Band(self.predicted + gap, self.lower + gap, self.upper + gap, self.outside & ~rows)
+
     def unstacked(self) -> list["Band"]:
         return [self] if self.predicted.ndim == 1 else list(map(Band, *self.parts))
 

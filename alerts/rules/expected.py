@@ -56,5 +56,4 @@ def _expect(alike: list[Expecting]) -> list[Band]:
     band = Band.joined(
         [reference.expect(loads, times[..., start : start + _TIMES_AT_ONCE]) for start in starts]
     )
-    gap = np.where(blind, np.nan, 0.0)
-    return Band(band.predicted + gap, band.lower + gap, band.upper + gap, band.outside & ~blind).unstacked()
+    return band.unknown_at(blind).unstacked()

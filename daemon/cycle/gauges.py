@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from alerts.findings import Finding, amount
 from alerts.levels import Level
 from alerts.rules.gauge import allowed_silence, recent_pace, spike, stuck
@@ -14,13 +16,13 @@ from daemon.cycle.validate import readings_of, screen
 from daemon.store.readings import Rows
 from daemon.store.statuses import Status
 from models.durations import HOUR, MINUTE, say_duration
-from models.record import Series
+from models.record import Bools, Series
 
 ROWS_NEEDED = 250
 _SOUND_ROWS_TO_CLEAR = 3
 _CLOCK_TOLERANCE = 10 * MINUTE
 _LONGEST_UPLOAD_GAP = 26 * HOUR
-_UPLOADS_REMEMBERED = 8
+_UPLOADS_REMEMBERED = _SPELLS_REMEMBERED = 8
 
 
 def with_gauge_health(
@@ -33,10 +35,14 @@ def with_gauge_health(
         ahead_from = float(rows.times[len(past)])
     unit = gauge.unit if isinstance(gauge, Instrument) else ""
     faults = [_bad_value(past, readings, gauge, unit, first_look=status.row_time is None)]
+    spells = status.stuck_spells
     if not may_stand_still and len(readings):
         # A long run would in time fill the window, and leave nothing to show that it is odd.
         still = (f for f in status.faults if f.rule == "stuck" and f.facts["observed"] == readings.values[-1])
-        faults += [next(still, None) or stuck(readings, unit)]
+        if fault := next(still, None) or stuck(readings, unit):
+            faults.append(fault)
+            if (spell := (fault.facts["since"], fault.facts["observed"])) not in spells:
+                spells = (*spells, spell)[-_SPELLS_REMEMBERED:]
         faults += [spike(readings, unit)] if status.row_time is not None else []
     if rows.times[-1] > now + _CLOCK_TOLERANCE:
         text = f"It has a reading dated {say_duration(rows.times[-1] - now)} ahead of our clock."
@@ -50,6 +56,7 @@ def with_gauge_health(
         status,
         watched_since=status.watched_since or now,
         faults=tuple(fault for fault in faults if fault),
+        stuck_spells=spells,
         time=float(readings.times[-1]) if len(readings) else status.time,
         observed=float(readings.values[-1]) if len(readings) else status.observed,
         pace=None if math.isnan(pace) else pace,
@@ -58,6 +65,15 @@ def with_gauge_health(
         row_time=float(past.times[-1]) if len(past) else None,
         ahead_from=ahead_from,
     )
+
+
+def read_while_stuck(status: Status, readings: Series) -> Bools:
+    """A spell ends at the first other value, so readings that were corrected since count again."""
+    was_stuck = np.zeros(len(readings), dtype=bool)
+    for since, value in status.stuck_spells:
+        start = int(readings.times.searchsorted(since))
+        was_stuck[start:] |= np.logical_and.accumulate(readings.values[start:] == value)
+    return was_stuck
 
 
 def load_statuses(snapshot: Snapshot, roster: Roster, statuses: Mapping[str, Status]) -> dict[str, Status]:

@@ -18,7 +18,7 @@ from alerts.rules.loads import loads_due_at
 from alerts.rules.verdict import Evidence
 from daemon.config.instruments import Instrument
 from daemon.cycle.expectations import Expectations
-from daemon.cycle.gauges import ROWS_NEEDED
+from daemon.cycle.gauges import ROWS_NEEDED, read_while_stuck
 from daemon.cycle.observations import Observer, finite
 from daemon.store.models import ROLES, InForce, Role
 from daemon.store.statuses import Status, breaches_since
@@ -102,6 +102,8 @@ def conclude(looks: Sequence[Look], connection: Connection) -> list[Outcome]:
 def _assess(looks: Sequence[Look]) -> list[Assessment]:
     cases = []
     for look, band in zip(looks, _bands(looks), strict=True):
+        if look.status.stuck_spells:
+            band = band.unknown_at(read_while_stuck(look.status, look.record.readings))
         calm = look.first > 0 and look.expectations.was_calm(look.record.readings.times.item(look.first - 1))
         evidence = Evidence(look.record, band, look.instrument.unit, look.first, calm)
         cases.append(Case(evidence, look.instrument, look.baseline, look.lookout, look.judged, look.newest))
@@ -110,21 +112,19 @@ def _assess(looks: Sequence[Look]) -> list[Assessment]:
 
 def _bands(looks: Sequence[Look]) -> list[Band]:
     """The reference's band at each reading that the rules will look at, reusing what still holds."""
-    earlier, asked, is_whole = [], [], []
+    earlier, asked = [], []
     for look in looks:
         times = look.record.readings.times
         known = look.expectations.recall(times[: look.first])
         unneeded = max(min(look.judged - look.memory, len(times) - _kept(look)), 0)
         earlier.append(known or Band.unknown(unneeded))
-        # Kept, the blank of a look without its reference would hide all of the past from later looks.
-        is_whole.append(bool(known or look.baseline))
         start = len(earlier[-1].predicted)
         asked.append(Expecting(look.baseline, look.record.loads, times[start:], look.loads_due))
     bands = [Band.joined(both) for both in zip(earlier, expected_bands(asked), strict=True)]
-    for look, band, whole in zip(looks, bands, is_whole, strict=True):
-        if whole:
+    for look, band in zip(looks, bands, strict=True):
+        if look.baseline:
             look.expectations.keep(look.record.readings.times, band, _kept(look))
-        else:
+        else:  # kept, its blank band would hide the past from the looks that have a reference again
             look.expectations.forget()
     return bands
 

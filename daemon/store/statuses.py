@@ -24,6 +24,8 @@ class Status:
     findings: tuple[Finding, ...] = ()
     faults: tuple[Finding, ...] = ()
     """Of the gauge itself."""
+    stuck_spells: tuple[tuple[float, float], ...] = ()
+    """When each of the last few began, and the value that it kept."""
     first_day: Finding | None = None
     time: float | None = None
     """Of the newest reading that is not dated ahead of our clock."""

@@ -208,3 +208,16 @@ def test_a_resultant_misses_no_row_that_came_while_it_was_being_derived(site, mo
         patch.setattr(Resultants, "derive", derive_and_poll)
         site.monitor.assess()
     assert ("opened", "R", "yellow") in site.read({"P1": 0.1, "P2": 0.1})
+
+
+@pytest.mark.parametrize("restart_day", [72, 84])
+def test_a_restart_makes_no_alarm_of_what_a_gauge_read_while_it_was_stuck(site, restart_day):
+    series = simulated_dam(noise=1.0)
+    site.configure(QUICK_MODELS, LOADS).play(series, site.now + 3 * YEAR, 3 * YEAR, train=True)
+    start, sound = site.now, series["P1"]
+    is_stuck = sound.times < start + 80 * DAY
+    sound.values[is_stuck] = simulator.with_stuck_gauge(sound, start).values[is_stuck]
+    site.play(series, start + restart_day * DAY, 8 * DAY)
+    site.restart().play(series, start + 90 * DAY)
+    assert {rule for notice in site.receiver.notices for rule in notice["data"]["rules"]} == {"stuck"}
+    assert site.view().level == Level.NORMAL
