@@ -125,7 +125,7 @@ class BandedForecaster:
         self, record: Record, last: Indices, times: Floats, origins: Floats | None, share: float
     ) -> Band:
         if not len(record.readings) or not len(times):
-            return Band.around(np.full(len(times), np.nan), 0.0)
+            return Band.unknown(len(times))
         known, last = last >= 0, np.maximum(last, 0)
         predicted, outside = self.predictor.predict(record, last, times, origins)
         lead = times - record.readings.times[last]

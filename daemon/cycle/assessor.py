@@ -78,7 +78,7 @@ class Assessor:
             asked_at = {n: survey.asked_at(n) for n in (incidents.keys() | observations) & watched.keys()}
             onsets = {name: incident.since for name, incident in incidents.items()}
             suspects = suspect_loads(snapshot, roster, watched, onsets, self._config.site.timezone)
-            # The loads' marks are about to be cleared, so what they mean for these must be kept.
+            # The loads' marks are about to be cleared, so what they mean for those still due must be kept.
             stale = {series[name]: looks.stale_from(name) for name in looks.still_due}
 
         unassessed = planned_series(self._config).union(*(i.resultant for i in self._config.instruments))

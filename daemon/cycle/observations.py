@@ -42,8 +42,8 @@ class Observer:
         if "forecast" in current.can_tell and all(f.rule != "forecast" for f in current.findings):
             # Only the newest reading has a forecast. A calm one answers for those that came with it.
             seen = [replace(each, can_tell=each.can_tell | {"forecast"}) for each in seen]
-        if rescan and times[newest] < news_from and seen[newest - start].findings:
-            lower = np.flatnonzero(self.assessment.levels[:newest] < seen[newest - start].level)
+        if rescan and times[newest] < news_from and current.findings:
+            lower = np.flatnonzero(self.assessment.levels[:newest] < current.level)
             since = float(times[lower[-1] + 1 if len(lower) else 0])
             seen[newest - start] = replace(seen[newest - start], run_since=since)
         return seen

@@ -22,7 +22,7 @@ def estimate_step(connection: Connection, instrument: Instrument, at: float) -> 
     start = max(cut - _READINGS_EACH_SIDE, 0)
     near, before = record.readings[start : cut + _READINGS_EACH_SIDE], cut - start
     reference = ids_in_force(connection).get((series_id(connection, instrument.id) or 0, "reference"))
-    baseline = stored_model(connection, reference[0]) if reference else None
+    baseline = stored_model(connection, reference.id) if reference else None
     explained = expected_band(baseline, record.loads, near.times).predicted
     if np.isnan(explained).any():
         rates = np.diff(near.values[:before]) / np.diff(near.times[:before])

@@ -9,7 +9,7 @@ from models.auto.bands import TAILS, fit_width, likeliest_mix
 from models.auto.carry import Points, carry
 from models.auto.ladder import Ladder
 from models.auto.recent import WINDOW, Recent, examples, windows
-from models.auto.regression import learn_variances, solve, stack
+from models.auto.regression import design_of, learn_variances, solve
 from models.auto.response import Response
 from models.record import Floats, Indices, Record, Series
 from models.stacks import interpolated
@@ -124,7 +124,7 @@ def _fit_rung(guesser: Guesser, record: Record, lead: float, floor: float) -> tu
     newest, targets, overlap = examples(readings, lead, _EXAMPLES)
     times = readings.times[targets]
     guess = guesser.guess(record, newest, times, guesser.response.basis.inputs.at(record.loads, times))
-    design, groups = stack(guess.terms)
+    design, groups = design_of(guess.terms)
     errors = misses = (readings.values[targets] - guess.predicted) / guesser.unit
     rows, count = np.column_stack([design, misses]), len(misses) / overlap
     variances = np.full(len(guess.terms), 0.02)

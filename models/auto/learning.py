@@ -10,7 +10,7 @@ import numpy as np
 
 from models.auto.noise import Noise
 from models.auto.problem import Problem
-from models.auto.regression import Posterior, solve, stack
+from models.auto.regression import Posterior, design_of, solve
 from models.auto.response import Response
 from models.auto.tuning import tune
 from models.durations import YEAR
@@ -70,7 +70,7 @@ class Fit:
         weights, posterior = self.posterior
         sigma = max(problem.scale * float(np.sqrt(posterior.noise)), problem.floor)
         knots = terms.knots()
-        history, onward = stack(terms.groups(knots))[0], stack(terms.onward())[0][0]
+        history, onward = design_of(terms.groups(knots))[0], design_of(terms.onward())[0][0]
         split = len(weights) - len(onward)
 
         def fold(full: Floats) -> Floats:
@@ -96,7 +96,7 @@ class Fit:
         lately = min(YEAR, terms.span / 2)
         ends = terms.groups(np.array([terms.end - lately, terms.end]))
         ends["steps"] *= 0
-        change = np.diff(stack(ends)[0], axis=0)[0] * YEAR / lately
+        change = np.diff(design_of(ends)[0], axis=0)[0] * YEAR / lately
         # A search that finds no trend switches the term off, which would claim to know that it is zero.
         priors = problem.priors(self.settings["variances"][0] | {"trend": _FREE_TREND})
         free = solve(self._whitened.T @ self._whitened, priors, len(self._whitened))

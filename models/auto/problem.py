@@ -10,7 +10,7 @@ from models.auto import screening
 from models.auto.basis import Basis
 from models.auto.irreversible import TimeTerms
 from models.auto.noise import Noise
-from models.auto.regression import stack
+from models.auto.regression import design_of
 from models.record import Bools, Floats, Loads, Series
 
 _MOST_ROWS, _NEWEST_ROWS = 3000, 600
@@ -50,7 +50,7 @@ class Problem:
 
     def screened(self, weights: Floats, *, uneven: bool) -> "Problem":
         """Posed again in the light of a fit. With `uneven`, rows count for less where they are noisier."""
-        design = stack(self.shapes)[0]
+        design = design_of(self.shapes)[0]
         loaded = self.centre + self.scale * (design @ weights[: design.shape[1]])
         left = Series(self.readings.times, self.readings.values - loaded)
         # A response that is somewhat off in size is no spike or step.
@@ -90,7 +90,7 @@ class Problem:
 
     @cached_property
     def groups(self) -> NDArray[np.intp]:
-        return stack(self.columns)[1]
+        return design_of(self.columns)[1]
 
     @cached_property
     def targets(self) -> Floats:

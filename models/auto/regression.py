@@ -67,7 +67,7 @@ def improved(variances: Floats, size: NDArray[np.number], settled: NDArray[np.nu
     return np.asarray(variances * (size + _HOLD) / (settled + _SHRINK))
 
 
-def stack(groups: dict[str, Floats]) -> tuple[Floats, NDArray[np.intp]]:
+def design_of(groups: dict[str, Floats]) -> tuple[Floats, NDArray[np.intp]]:
     """The design, and the number of each column's group."""
     widths = [columns.shape[1] for columns in groups.values()]
     return np.concatenate(list(groups.values()), axis=1), np.repeat(np.arange(len(groups)), widths)

@@ -30,10 +30,10 @@ class Response:
     doubts: NDArray[np.float32]
     """Draws of the errors of `weights` and, in the last row, of `rate` a span; in units of `sigma`."""
     sigma: float
-    """The standard deviation of the white noise."""
+    """The unit of `noise`: about the standard deviation of what is new in each reading."""
     noise: Noise
     walk: float
-    """The variance that the irreversible part gains in a second, in units of the white variance."""
+    """The variance that the irreversible part gains in a second, in units of `sigma` squared."""
 
     def irreversible(self, times: Floats) -> Floats:
         """Without the constant, which is the first weight."""

@@ -10,7 +10,7 @@ from scipy.linalg import cholesky, lapack, solve_triangular
 from models.auto.basis import Basis
 from models.auto.inputs import choose_inputs
 from models.auto.problem import Problem, sampled
-from models.auto.regression import improved, stack
+from models.auto.regression import design_of, improved
 from models.durations import YEAR
 from models.record import Floats, Record, Series
 from models.tracker.terms import Terms
@@ -102,7 +102,7 @@ class _Process:
     def posterior(self, variances: dict[str, float]) -> tuple[Floats, Floats]:
         """The mean and covariance of the columns' weights, and then of where each wander ends."""
         problem = self.problem
-        design, groups = stack(self.columns)
+        design, groups = design_of(self.columns)
         left = remainders(problem.times[-1] - problem.times, self.spans, self.gains[problem.kept])
         each = np.array(list(variances.values()))
         priors = np.concatenate((each[groups], each[len(self.columns) : -1]))
@@ -132,7 +132,7 @@ def _tracker(terms: Terms, process: _Process, variances: dict[str, float]) -> Tr
     # Keep the patterns that would matter most if the loads of history came again, at ages of up to two years.
     ages = 2 * YEAR * np.random.default_rng(0).random(len(problem.times)) ** 2
     left = remainders(ages, spans, process.gains[problem.kept])
-    design = np.column_stack((stack(problem.shapes)[0][problem.kept], ages / problem.terms.span, left))
+    design = np.column_stack((design_of(problem.shapes)[0][problem.kept], ages / problem.terms.span, left))
     doubts = doubts @ np.linalg.svd(design @ doubts, full_matrices=False)[2][:_DOUBTS].T
     weights = problem.scale * (fold @ weights)
     weights[0] += problem.centre
@@ -153,7 +153,7 @@ def _folding(process: _Process, count: int) -> Floats:
     """Reduces the time terms to their sum at the end, in the constant, and their gain in a learned span."""
     problem = process.problem
     timed = [name for name in process.columns if name not in problem.shapes]
-    first, last = stack(problem.shapes)[0].shape[1], count - len(process.wanders)
+    first, last = design_of(problem.shapes)[0].shape[1], count - len(process.wanders)
     onward, fold = problem.terms.onward(), np.eye(count)
     fold[0, first:last] = np.concatenate([process.columns[name][-1] for name in timed])
     fold[first, first:last] = problem.terms.span * np.concatenate([onward[name][0] for name in timed])

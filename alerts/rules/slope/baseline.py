@@ -36,7 +36,7 @@ class SlopeBaseline(Stackable):
         return None
 
     def expect(self, loads: Loads, times: Floats) -> Band:
-        return Band.around(np.full(len(times), np.nan), np.nan)
+        return Band.unknown(len(times))
 
     def judge(self, evidence: Evidence, settings: SlopeSettings, states: StateSettings) -> Judgement:
         readings, creep = evidence.record.readings, self.creep
