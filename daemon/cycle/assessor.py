@@ -41,6 +41,7 @@ class Assessor:
         self._watches: dict[str, Watch] = {}
         self._roster_basis: object = None
         self._roster = roster_of(config, ())
+        self._retired_loads: set[str] = set()
 
     def run_pass(self) -> Urgency:
         """Gives the most urgent of what it had to put off."""
@@ -82,6 +83,7 @@ class Assessor:
             stale = {series[name]: looks.stale_from(name) for name in looks.still_due}
 
         unassessed = planned_series(self._config).union(*(i.resultant for i in self._config.instruments))
+        unassessed |= self._retired_loads
         done = fresh.keys() | (unassessed & series.keys()) - roster.instruments.keys()
         done -= {row.name for row in stale} | self._resultants.changed_since_derived(series)
         with self._store.write() as connection:
@@ -100,7 +102,8 @@ class Assessor:
     def _current_roster(self, snapshot: Snapshot) -> Roster:
         retired = retired_names(snapshot.declared, snapshot.now)
         if self._roster_basis != (basis := (len(snapshot.series), retired)):
-            self._roster = roster_of(self._config, snapshot.series).without(retired)
+            whole = roster_of(self._config, snapshot.series)
+            self._roster, self._retired_loads = whole.without(retired), whole.loads.keys() & retired
             self._watches = {
                 n: self._watches.get(n) or Watch(each, self._caches.shared(each.loads))
                 for n, each in self._roster.instruments.items()

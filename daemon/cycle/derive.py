@@ -14,7 +14,7 @@ from daemon.cycle.records import stored_series
 from daemon.declarations import Declarations
 from daemon.store.database import Store
 from daemon.store.jobs import Job, get_job, put_job
-from daemon.store.readings import put_rows
+from daemon.store.readings import put_rows, rows_of
 from daemon.store.series import SeriesRow, all_declarations, all_series
 
 _RAW = set(Gauge.model_fields)
@@ -44,7 +44,9 @@ class Resultants:
             for instrument in self._roster.instruments.values():
                 if instrument.resultant and series.keys() >= set(instrument.resultant):
                     parts = [series[name] for name in instrument.resultant]
-                    _derive(connection, instrument, parts, self._roster, declared, now)
+                    _derive(
+                        connection, instrument, series.get(instrument.id), parts, self._roster, declared, now
+                    )
         self._derived_from = basis
 
     def changed_since_derived(self, series: Mapping[str, SeriesRow]) -> set[str]:
@@ -55,6 +57,7 @@ class Resultants:
 def _derive(
     connection: Connection,
     instrument: Instrument,
+    own: SeriesRow | None,
     parts: list[SeriesRow],
     roster: Roster,
     declared: Declarations,
@@ -74,14 +77,21 @@ def _derive(
             origin, since = job.state["origin"], min(changes)
     times, positions = _positions(connection, instrument, roster, declared, since)
     state = job.state | {"basis": basis, "revisions": revisions}
+    moved = pd.Series(np.nan, _stored_times(connection, own, since))
     if len(times):
         if origin is None:
             origin = positions[0].tolist()
             state |= {"origin": origin, "origin_time": float(times[0])}
-        moved = np.linalg.norm(positions - origin, axis=1)
-        rows = pd.DataFrame({"instrument": instrument.id, "time": times, "value": moved, "fault": ""})
-        put_rows(connection, rows, parts[0].source, now)
+        moved = pd.Series(np.linalg.norm(positions - origin, axis=1), times).combine_first(moved)
+    faults = np.where(moved.isna(), "a component has no reading", "")
+    rows = {"instrument": instrument.id, "time": moved.index, "value": moved.to_numpy(), "fault": faults}
+    put_rows(connection, pd.DataFrame(rows), parts[0].source, now)
     put_job(connection, Job("derive", instrument.id, state=state).succeeded(now))
+
+
+def _stored_times(connection: Connection, own: SeriesRow | None, since: float) -> np.ndarray:
+    """A row there is voided if a component's reading has since been excluded, or corrected to none."""
+    return rows_of(connection, own.id, since).times if own else np.empty(0)
 
 
 def _positions(

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from alerts.levels import Level
+from daemon.store.series import all_series
 from models.durations import DAY, HOUR, MINUTE
-from tests.support.site import LIMITS
+from tests.support.site import LIMITS, LOADS
 
 NOISE = np.random.default_rng(0).normal(0, 0.3, 60).round(3).tolist()
 
@@ -128,6 +130,23 @@ def test_the_resultant_of_a_points_components_is_watched_like_any_instrument(sit
     site.put("N", [site.now], [4_000_004.0])
     assert site.cycle().heard() == [("opened", "G1", "orange")]
     assert site.last["observed"] == 5
+
+
+def test_a_resultant_loses_the_reading_that_one_of_its_components_has_lost(site):
+    site.configure('resultant = ["E", "N"]\nlimits = { orange = [-inf, 4.9] }', pattern="G1")
+    site.history("E", [0.0] * 5).history("N", [0.0] * 5).cycle()
+    assert site.read({"E": 30.0, "N": 40.0}) == [("opened", "G1", "orange")]
+    site.sql("UPDATE readings SET value = -9999 WHERE value = 30")
+    site.cycle()
+    assert (site.view("G1").status.observed, site.view("G1").status.level) == (0, Level.NORMAL)
+
+
+def test_a_retired_load_does_not_have_its_instruments_assessed_at_every_pass(site):
+    site.configure(more=LOADS).history().history("RWL").cycle()
+    site.command("declare", "retire", "RWL", "--why", "removed")
+    site.read({"P1": 0.1, "RWL": 0.1})
+    with site.store.read() as connection:
+        assert all_series(connection)["RWL"].changed_from is None
 
 
 def test_heavy_rain_is_one_notice_for_all_the_slope_even_if_its_rows_come_late(site):
