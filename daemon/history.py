@@ -16,7 +16,7 @@ from alerts.rules.expected import expected_band
 from alerts.rules.loads import loads_due_at
 from alerts.rules.verdict import Evidence, Levels
 from daemon.config.instruments import Gauge, Instrument, LoadChoice
-from daemon.cycle.records import loads_from, stored_model
+from daemon.cycle.records import loads_from, loads_needed_from, stored_model
 from daemon.cycle.validate import readings_of
 from daemon.store.models import ids_in_force
 from daemon.store.readings import rows_of
@@ -25,14 +25,21 @@ from daemon.store.statuses import Status, breaches_since, get_status
 from daemon.training.recipes import Recipes
 from models.durations import YEAR
 from models.interface import Band
-from models.record import LOAD_MEMORY, Floats, Loads, Record, Series
+from models.record import Floats, Loads, Record, Series
 from models.storage import UnreadableModelError
 
 log = logging.getLogger(__name__)
 
 _EVER = 1e18
-_BLOCK = 512
-"""Readings that a reference is given at once. More would spill out of the cache, and take twice as long."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Of the readings with the reference."""
+
+    bias: float
+    rmse: float
+    in_band: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +71,15 @@ class History:
             return {}
         parts = self.baseline.reference.parts(self.whole_loads, self.readings.times)
         return {name: np.where(known, values, np.nan) for name, values in parts.items()}
+
+    @property
+    def agreement(self) -> Agreement | None:
+        known = np.isfinite(self.expected.predicted)
+        if not known.any():
+            return None
+        observed, band = self.readings.values[known], self.expected[known]
+        residuals, inside = observed - band.predicted, (band.lower <= observed) & (observed <= band.upper)
+        return Agreement(float(residuals.mean()), float(np.sqrt(np.mean(residuals**2))), float(inside.mean()))
 
     @classmethod
     def assessed(cls, assessment: Assessment, instrument: Instrument) -> "History":
@@ -135,8 +151,7 @@ class Period:
             return History(instrument, *nothing, {}, shown, baseline=baseline, problem=problem)
 
         until = loads_due_at(loads, baseline.summary.loads) if baseline else math.inf
-        blocks = np.array_split(readings.times, math.ceil(len(readings) / _BLOCK))
-        band = Band.joined([expected_band(baseline, loads, times, until) for times in blocks])
+        band = expected_band(baseline, loads, readings.times, until)
         evidence = Evidence(Record(readings, loads, instrument.structure), band, instrument.unit, first)
         judged = History.assessed(assess(evidence, instrument, baseline), instrument)
         levels = self._with_stored_breaches(judged)
@@ -155,7 +170,7 @@ class Period:
         return levels
 
     def _loads_for(self, choice: LoadChoice, readings_since: float) -> Loads:
-        since = math.floor((readings_since - LOAD_MEMORY) / YEAR) * YEAR
+        since = loads_needed_from(readings_since)
         if since < self._loads.get(choice, (math.inf,))[0]:
             # Loads from after the period show that its last readings are not still waiting for theirs.
             loads = loads_from(choice, lambda gauge: self._readings(gauge, since, self._end + YEAR, 1))

@@ -63,6 +63,11 @@ def season(times: Floats, harmonics: int = 2, period: float = YEAR) -> Floats:
     return np.concatenate([np.sin(angles), np.cos(angles)], axis=-1)
 
 
+def rounded_hinge(values: Floats) -> Floats:
+    """log(1 + exp(values)): flat well below zero and straight well above it."""
+    return np.asarray(np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values))))
+
+
 def _rain_rates(rain: Series) -> tuple[Series, Floats, Floats]:
     """From the second row on: rain a day, its mean over the past year, and when the next row is overdue."""
     times, amounts, spans = rain.times[1:], rain.values[1:], np.diff(rain.times)

@@ -16,6 +16,7 @@ from daemon.cycle.snapshot import Snapshot
 from daemon.health import CHANNEL_PATIENCE
 from daemon.sources.interface import UNREADABLE
 from daemon.store.jobs import Job, all_jobs, get_job
+from daemon.store.models import ROLES
 from daemon.store.outbox import backlogs
 from daemon.store.rejects import rejects_between
 from daemon.store.statuses import Status
@@ -41,13 +42,12 @@ class Survey:
     failed_polls_allowed: int
 
     def conditions(self) -> Iterator[Condition]:
-        failing = all_jobs(self.snapshot.connection, "poll", "reference", "forecaster", failing=True)
         sources = {source.name for source in self.config.sources}
-        polls = [job for job in failing if job.kind == "poll" and job.name in sources]
+        polls = [job for job in self._polls.values() if job.failures]
         yield from self._dead_sources(polls)
         yield from self._silences({job.name for job in polls})
         yield from self._of_gauges()
-        yield from self._failed_models([job for job in failing if job.kind != "poll"])
+        yield from self._failed_models(all_jobs(self.snapshot.connection, *ROLES, failing=True))
         yield from self._dead_cluster()
         yield from self._failed_report()
         yield from self._load_thresholds()
@@ -67,7 +67,7 @@ class Survey:
     @cached_property
     def _polls(self) -> dict[str, Job]:
         sources = {source.name for source in self.config.sources}
-        return {job.name: job for job in all_jobs(self.snapshot.connection, "poll") if job.name in sources}
+        return {name: job for name, job in self.snapshot.polls.items() if name in sources}
 
     def _has_heard_from_all(self, sources: set[str]) -> bool:
         if not self.roster.unmatched or not self.snapshot.series:

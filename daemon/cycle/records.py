@@ -13,7 +13,8 @@ from daemon.store.models import model_data
 from daemon.store.readings import rows_of
 from daemon.store.series import all_declarations, series_id
 from models.catalogue import load_fitted
-from models.record import Loads, Record, Series
+from models.durations import YEAR
+from models.record import LOAD_MEMORY, Loads, Record, Series
 
 
 def stored_record(connection: Connection, instrument: Instrument, since: float = -math.inf) -> Record:
@@ -34,6 +35,11 @@ def stored_series(
 
 def stored_loads(connection: Connection, choice: LoadChoice, declared: Declarations) -> Loads:
     return loads_from(choice, lambda gauge: stored_series(connection, gauge, declared))
+
+
+def loads_needed_from(readings_since: float) -> float:
+    """In whole years, so that instruments whose readings begin at about the same time can share them."""
+    return math.floor((readings_since - LOAD_MEMORY) / YEAR) * YEAR
 
 
 def loads_from(choice: LoadChoice, series_of: Callable[[Gauge], Series]) -> Loads:

@@ -11,14 +11,14 @@ from sqlalchemy import Connection
 
 from daemon.config.instruments import Gauge, LoadChoice
 from daemon.config.schema import Config
-from daemon.cycle.records import loads_from, stored_model
+from daemon.cycle.records import loads_from, loads_needed_from, stored_model
 from daemon.cycle.validate import readings_of
 from daemon.cycle.windows import Windows
-from daemon.store.jobs import all_jobs
+from daemon.store.jobs import Job, all_jobs
 from daemon.store.models import Role, ids_in_force
 from daemon.store.series import SeriesRow, all_declarations, all_series
-from models.durations import DAY, MINUTE, YEAR
-from models.record import LOAD_MEMORY, Loads, Series
+from models.durations import DAY, MINUTE
+from models.record import Loads, Series
 from models.storage import UnreadableModelError
 
 log = logging.getLogger(__name__)
@@ -61,9 +61,13 @@ class Snapshot:
         self._changes: dict[SharedLoads, float] = {}
 
     @cached_property
+    def polls(self) -> dict[str, Job]:
+        return {job.name: job for job in all_jobs(self.connection, "poll")}
+
+    @cached_property
     def sources_read(self) -> set[str]:
         """Those that have been read to the end at least once."""
-        return {job.name for job in all_jobs(self.connection, "poll") if job.succeeded_at}
+        return {name for name, job in self.polls.items() if job.succeeded_at}
 
     def is_loading(self, row: SeriesRow) -> bool:
         """Halfway through a history, its newest reading so far is not the one that stands today.
@@ -76,7 +80,7 @@ class Snapshot:
 
     @cached_property
     def _sources_failing(self) -> set[str]:
-        return {job.name for job in all_jobs(self.connection, "poll", failing=True)}
+        return {name for name, job in self.polls.items() if job.failures}
 
     @cached_property
     def _sources_loading(self) -> set[str]:
@@ -105,7 +109,7 @@ class Snapshot:
 
     def loads(self, choice: LoadChoice | SharedLoads, for_readings_since: float) -> Loads:
         shared = choice if isinstance(choice, SharedLoads) else self._caches.shared(choice)
-        since = math.floor((for_readings_since - LOAD_MEMORY) / YEAR) * YEAR
+        since = loads_needed_from(for_readings_since)
         is_outdated = shared not in self._checked and shared.version != self._version(shared.choice)
         if is_outdated or since < shared.since:
             shared.loads = loads_from(shared.choice, lambda gauge: self._readings(gauge, since))

@@ -1,4 +1,4 @@
-"""One instrument's period in a few figures: how it moved, and how well its reference foretold it."""
+"""One instrument's period in a few figures: how it moved."""
 
 from dataclasses import dataclass
 
@@ -45,15 +45,6 @@ class Creep:
     latest: float
 
 
-@dataclass(frozen=True)
-class Agreement:
-    """Of the readings with the reference."""
-
-    bias: float
-    rmse: float
-    in_band: float
-
-
 def drift_of(history: History) -> Drift | None:
     """The slope of what the loads leave unexplained. Its error allows for errors that persist."""
     if not isinstance(history.baseline, DamBaseline) or "residual" not in history.measures:
@@ -77,15 +68,6 @@ def creep_of(history: History) -> Creep | None:
     usual = history.instrument.slope.usual_rate or history.baseline.summary.scores["usual_rate"]
     fastest = velocity[np.abs(velocity).argmax()]
     return Creep(float(values[-1] - values[0]), usual, float(fastest), float(velocity[-1]))
-
-
-def agreement_of(history: History) -> Agreement | None:
-    known = np.isfinite(history.expected.predicted)
-    if not known.any():
-        return None
-    observed, band = history.readings.values[known], history.expected[known]
-    residuals, inside = observed - band.predicted, (band.lower <= observed) & (observed <= band.upper)
-    return Agreement(float(residuals.mean()), float(np.sqrt(np.mean(residuals**2))), float(inside.mean()))
 
 
 def sketch_of(readings: Series, start: float, end: float) -> str:

@@ -10,9 +10,9 @@ from alerts.levels import Level
 from daemon.config.instruments import Instrument
 from daemon.config.schema import Config
 from daemon.declarations import retired_names
-from daemon.history import History, Period
+from daemon.history import Agreement, History, Period
 from daemon.overview import rank_of
-from daemon.report.behaviour import Agreement, Creep, Drift, agreement_of, creep_of, drift_of, sketch_of
+from daemon.report.behaviour import Creep, Drift, creep_of, drift_of, sketch_of
 from daemon.report.completeness import PACE_READINGS, Completeness, completeness_of
 from daemon.store.incidents import incidents_between, timeline
 from daemon.store.models import ModelRow, find_models
@@ -108,7 +108,7 @@ def gather(connection: Connection, config: Config, request: Request) -> Contents
             came,
             drift_of(history),
             creep_of(history),
-            agreement_of(history),
+            history.agreement,
             models.get((number, "reference")),
             models.get((number, "forecaster")),
             history.problem,

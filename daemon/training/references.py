@@ -15,6 +15,7 @@ from alerts.rules.verdict import Evidence
 from daemon.config.instruments import Instrument
 from daemon.cycle.records import stored_model, stored_record
 from daemon.errors import UserError
+from daemon.history import History
 from daemon.store.database import Store
 from daemon.store.models import ModelRow, add_model
 from daemon.store.references import references_of
@@ -109,14 +110,8 @@ def _showing(
     band = expected_band(baseline, record.loads, readings.times)
     assessment = assess(Evidence(record, band, instrument.unit, first), instrument, baseline)
     figures = {"share_unseen": float(np.mean(readings.times[first:] > model.learned_to))}
-    residuals = (readings.values - band.predicted)[first:]
-    if (known := np.isfinite(residuals)).any():
-        inside = np.abs(residuals) <= (band.upper - band.predicted)[first:]
-        figures |= {
-            "bias": float(residuals[known].mean()),
-            "rmse": float(np.sqrt(np.mean(residuals[known] ** 2))),
-        }
-        figures["coverage"] = float(inside[known].mean())
+    if agreement := History.assessed(assessment, instrument).agreement:
+        figures |= {"bias": agreement.bias, "rmse": agreement.rmse, "coverage": agreement.in_band}
     if isinstance(baseline, DamBaseline):
         if rate := baseline.reference.irreversible_rate:
             figures |= {"irreversible_rate_a_year": rate[0], "irreversible_rate_error": rate[1]}

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from models.auto.inputs import Inputs
 from models.durations import DAY, YEAR
+from models.features import rounded_hinge
 from models.record import Floats, Loads, Series
 from models.storage import storable
 
@@ -74,7 +75,7 @@ class Basis:
                 ((lags - low) / (high - low)).take(hinges.lags, axis=-1) - hinges.knots
             ) / hinges.widths
             # Past the last knot a hinge is straight, so a record flood is not raised to a power.
-            bent = np.maximum(reached, 0) + np.log1p(np.exp(-np.abs(reached)))
+            bent = rounded_hinge(reached)
             atoms += [
                 lags - lags[..., :1],
                 (high - low) * (bent @ hinges.mixing),

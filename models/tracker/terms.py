@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from models.auto.basis import Basis
+from models.features import rounded_hinge
 from models.record import Floats, Loads
 from models.storage import storable
 from models.tracker.friction import dragged_level
@@ -55,5 +56,4 @@ class Terms:
 
 
 def _hinges(values: Floats, knots: Floats, bend: float) -> Floats:
-    reached = values[..., None] - knots
-    return np.asarray(np.maximum(reached, 0) + bend * np.log1p(np.exp(-np.abs(reached) / bend)))
+    return bend * rounded_hinge((values[..., None] - knots) / bend)

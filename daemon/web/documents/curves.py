@@ -3,19 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from alerts.rules.loads import stale_loads
 from daemon.history import History
 from daemon.plots.thinning import thin
-from models.record import Floats, Series
+from models.record import Floats, Indices, Series
 
 POINTS = 1200
 _PLOTTED_MEASURES = ("state", "velocity", "inverse_velocity")
 _GAP_RATIO = 4
 
 Column = list[float | None]
-Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The site and its instruments as they stand now."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -8,6 +7,7 @@ from typing import Any, Literal
 from fastapi import HTTPException
 
 from alerts.levels import Level
+from daemon.cycle.observations import finite
 from daemon.overview import InstrumentView, Overview, overview_of
 from daemon.store.incidents import incidents_between
 from daemon.store.models import ModelRow
@@ -137,7 +137,7 @@ def instrument_in_full(daemon: Daemon, name: str) -> InstrumentInFull:
         instrument=own,
         pace=view.status.pace,
         measures=view.status.measures,
-        limits={level: (_finite(low), _finite(high)) for level, (low, high) in settings.limits.items()},
+        limits={level: (finite(low), finite(high)) for level, (low, high) in settings.limits.items()},
         rate_limits={str(level): rate for level, rate in settings.rate_limits.items()},
         neighbours=neighbours,
         incidents=[brief_of(each, zone, now) for each in incidents],
@@ -202,7 +202,3 @@ def _pointer(
     group = view.settings.group
     raised = sum(levels[group, level] for level in Level if level > Level.NORMAL)
     return "alone" if group and raised == 1 and levels[group, Level.NORMAL] else "undecided"
-
-
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None
