@@ -10,6 +10,7 @@ from daemon.cycle.assessor import Assessor
 from daemon.cycle.derive import Resultants
 from daemon.cycle.round import Urgency
 from daemon.cycle.validate import readings_of
+from daemon.store.schema import metadata
 from daemon.store.statuses import Status, all_statuses
 from models import simulator
 from models.auto.forecaster import AutoForecaster
@@ -221,3 +222,17 @@ def test_a_restart_makes_no_alarm_of_what_a_gauge_read_while_it_was_stuck(site, 
     site.restart().play(series, start + 90 * DAY)
     assert {rule for notice in site.receiver.notices for rule in notice["data"]["rules"]} == {"stuck"}
     assert site.view().level == Level.NORMAL
+
+
+def test_the_store_grows_with_the_readings_and_not_with_the_polls(site):
+    def rows():
+        with site.store.read() as connection:
+            return {t.name: len(connection.execute(t.select()).all()) for t in metadata.sorted_tables}
+
+    site.configure().history().cycle()
+    before = rows()
+    for _ in range(40):
+        site.wait(MINUTE)
+    assert rows() == before
+    site.read(0.1, 0.2, 0.1)
+    assert rows() == before | {"readings": before["readings"] + 3}
