@@ -57,6 +57,7 @@ ON_SQLITE_ONLY = [Site(300, 1.5, HOURLY), Site(1000, uneven=True)]
 REQUESTS = [
     *("/metrics", "/healthz", "/", "/instrument?name=D0001", "/incidents/{}", "/references?name=D0001"),
     *("/api/site", "/api/instrument?name=D0001", "/api/history?name=D0001", "/api/incidents"),
+    *("/api/health", "/api/incidents/{}", "/api/references?name=D0001", "/frame"),
 ]
 VERBS = [
     *("--help", "status", "status D0001", "incidents", "explain {}", "acknowledge {}", "check"),
@@ -66,6 +67,12 @@ VERBS = [
         "backtest --config config.toml --target D0002 --from {since}",
     ),
     *("replay --config config.toml --target D0002 --from {since}", "report --output report.html"),
+    *("comment {} seen", "shelve {} --until 1h", "close {}", "declare list"),
+    *("declare rezero D0003 --at {since} --why test", "reference propose D0002"),
+    *("reference accept D0002 --why test", "reference rollback D0002 --why test"),
+    *("limits --config config.toml --target D0002", "analyze --config config.toml --target D0002"),
+    "compare --config config.toml --target D0002 --from {since} --models auto,hstt",
+    *("export --instrument D0002 --output one.csv", "import one.csv --dry-run"),
     "backup site.backup",
 ]
 
